@@ -1,0 +1,1 @@
+"""Is my fine-tune better than its base? An answer that a stranger can check."""

@@ -1,0 +1,3 @@
+from pibench.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The command line. Each command imports its stage when it runs, so that `--help` is quick."""
+
+import sys
+
+import click
+
+from pibench.cli import study
+from pibench.errors import PibenchError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pibench")
+def pibench() -> None:
+    """Is my fine-tune better than its base? An answer that a stranger can check.
+
+    Exit status: 0 success, 1 a check found a difference or a run is incomplete, 2 bad input.
+    """
+
+
+for module in (study,):
+    for command in module.COMMANDS:
+        pibench.add_command(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        pibench.main(arguments, prog_name="pibench", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Stopped. Repeat the command to go on.", err=True)
+        sys.exit(INTERRUPTED)
+    except (PibenchError, OSError) as error:
+        click.echo(f"pibench: {error}", err=True)
+        sys.exit(error.exit_status if isinstance(error, PibenchError) else 2)

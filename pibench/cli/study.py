@@ -1,0 +1,3 @@
+"""The commands that take a study from its configs to its verdicts."""
+
+COMMANDS = ()

@@ -1,0 +1,61 @@
+"""Records to verdicts."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from attrs import frozen
+
+from pibench.banks import clusters_of, read_banks
+from pibench.errors import Incomplete
+from pibench.records import Record, Setup
+from pibench.study import Study
+from pibench.tasks.attempt import Attempt
+from pibench.tasks.item import Item, Trail, Verdict
+
+
+@frozen
+class Scored:
+    attempt: Attempt
+    cluster: str
+    verdict: Verdict
+
+
+@frozen
+class Scores:
+    """Every planned attempt, in the order of the protocol and the banks, and the seconds spent scoring."""
+
+    attempts: list[Scored]
+    seconds: float
+
+
+def planned_attempts(
+    study: Study, banks: Mapping[str, Sequence[Item]], setups: Mapping[str, Setup]
+) -> Iterator[Attempt]:
+    for arm in study.protocol.arms:
+        for name, task in study.protocol.tasks.items():
+            if arm.takes(name):
+                for item in banks[name]:
+                    yield Attempt(arm.name, name, task, item, setups[arm.name], Trail())
+
+
+def score(study: Study) -> Scores:
+    """Score a complete run from its raw outputs. Writes nothing."""
+    banks, setups = read_banks(study), study.run().setups
+    if absent := [arm.name for arm in study.protocol.arms if arm.name not in setups]:
+        raise Incomplete("The run is incomplete. Run `pibench infer`.", (f"{arm}: not run" for arm in absent))
+    records: dict[str, Record] = {record.request: record for record in study.records.read()}
+    attempts = list(planned_attempts(study, banks, setups))
+    for attempt in attempts:
+        attempt.catch_up(records)
+    if waiting := Counter((attempt.arm, attempt.task) for attempt in attempts if attempt.request):
+        gaps = (f"{arm}: no answer to {count} of the {task} items" for (arm, task), count in waiting.items())
+        raise Incomplete("The run is incomplete. Run `pibench infer`.", gaps)
+    return judge(attempts, banks)
+
+
+def judge(attempts: Sequence[Attempt], banks: Mapping[str, Sequence[Item]]) -> Scores:
+    clusters = {name: clusters_of(items) for name, items in banks.items()}
+    started = time.perf_counter()
+    scored = [Scored(one, clusters[one.task][one.item.id], one.item.score(one.trail)) for one in attempts]
+    return Scores(scored, time.perf_counter() - started)

@@ -1,0 +1,190 @@
+"""Typed JSON and JSON Lines: strict on the way in, atomic on the way out.
+
+A class with a `format` field is a stored format. The field's default is the newest version known here.
+"""
+
+import io
+import json
+import math
+import os
+import reprlib
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import cattrs
+import jsonlines
+from cattrs.v import format_exception
+
+from pibench.errors import BadInput
+
+T = TypeVar("T")
+
+MAX_NESTING = 100
+
+_converter = cattrs.Converter(forbid_extra_keys=True, unstruct_collection_overrides={tuple: list})
+
+
+class _WrongType(TypeError):
+    def __init__(self, expected: str, found: object) -> None:
+        super().__init__(f"expected {expected}, found {reprlib.repr(found)}")
+
+
+def _refuse_other_types(kind: Any, expected: str, *accepted: type) -> None:
+    """cattrs would turn "false" into True and a string into a tuple of letters."""
+    convert = _converter.get_structure_hook(kind, cache_result=False)
+
+    def structure(value: object, target: object) -> Any:
+        if type(value) not in accepted:
+            raise _WrongType(expected, value)
+        return convert(value, target)
+
+    _converter.register_structure_hook_func(lambda other: other == kind, structure)
+
+
+_refuse_other_types(str, "text", str)
+_refuse_other_types(int, "a whole number", int)
+_refuse_other_types(float, "a number", float, int)
+_refuse_other_types(bool, "true or false", bool)
+_refuse_other_types(tuple[str, ...], "a list of texts", list, tuple)
+
+
+def _describe(error: BaseException, kind: type | None) -> str:
+    if isinstance(error, _WrongType) or type(error) is ValueError:
+        return str(error.args[0])
+    return format_exception(error, kind)
+
+
+def structure(value: object, kind: type[T], where: str) -> T:
+    """Plain data as `kind`, or an error that names every wrong field."""
+    if attrs.has(kind):
+        if not isinstance(value, dict):
+            raise BadInput(f"{where}: {_WrongType('an object', value)}")
+        _refuse_newer(value, kind, where)
+    try:
+        return _converter.structure(value, kind)
+    except cattrs.BaseValidationError as error:
+        raise BadInput(f"{where}:", cattrs.transform_error(error, format_exception=_describe)) from None
+
+
+def _refuse_newer(value: dict[str, object], kind: Any, where: str) -> None:
+    field, found = getattr(attrs.fields(kind), "format", None), value.get("format")
+    if field is not None and isinstance(found, int) and found > field.default:
+        raise BadInput(
+            f"{where} has format {found}, and this pibench reads up to {field.default}. Upgrade pibench."
+        )
+
+
+def plain(value: object) -> Any:
+    """Records and configs as plain JSON data."""
+    return _converter.unstructure(value)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} appears twice")
+    return value
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError(f"{literal} is not a finite number")
+    return number
+
+
+_decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_finite, parse_float=_finite)
+
+
+def _nests_deeper(value: object, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        children = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [child for some in children for child in some if isinstance(child, dict | list)]  # type: ignore[attr-defined]
+    return bool(level)
+
+
+def _parse(content: bytes, where: str) -> Any:
+    too_deep = BadInput(f"{where} nests deeper than {MAX_NESTING} levels.")
+    try:
+        value = _decoder.decode(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{where} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+    except ValueError as error:
+        raise BadInput(f"{where} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise too_deep from None
+    could_nest = content.count(b"[") + content.count(b"{") > MAX_NESTING
+    if could_nest and isinstance(value, dict | list) and _nests_deeper(value, MAX_NESTING):
+        raise too_deep
+    return value
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    return structure(_parse(_read_bytes(path), str(path)), kind, str(path))
+
+
+def read_lines(path: Path, kind: type[T]) -> list[T]:
+    return read_lines_with(path, lambda value, where: structure(value, kind, where))
+
+
+def read_lines_with(path: Path, build: Callable[[Any, str], T], content: bytes | None = None) -> list[T]:
+    """Call `build(value, where)` on each line, and report all the bad lines at once."""
+    values, problems = [], []
+    for number, line in enumerate(io.BytesIO(_read_bytes(path) if content is None else content), 1):
+        if line.strip():
+            try:
+                values.append(build(_parse(line, f"line {number}"), f"line {number}"))
+            except BadInput as error:
+                problems += [f"{error.message} {problem}" for problem in error.problems] or [error.message]
+    if problems:
+        raise BadInput(f"{path} cannot be read:", problems)
+    return values
+
+
+# Other tools split lines at these three. A lone surrogate has no UTF-8 form.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, *range(0xD800, 0xE000))}
+
+
+def _dumps(value: object, indent: int | None = None) -> str:
+    text = json.dumps(plain(value), ensure_ascii=False, allow_nan=False, indent=indent)
+    return text if text.isascii() else text.translate(_ESCAPES)
+
+
+def json_bytes(value: object) -> bytes:
+    return (_dumps(value, indent=2) + "\n").encode()
+
+
+def lines_bytes(values: Iterable[object]) -> bytes:
+    buffer = io.BytesIO()
+    jsonlines.Writer(buffer, dumps=_dumps).write_all(values)
+    return buffer.getvalue()
+
+
+def write(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that a crash leaves either the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write(path, json_bytes(value))

@@ -1,0 +1,76 @@
+"""protocol.json: the arms, the tasks and their budgets."""
+
+import re
+from collections import Counter
+from typing import Any, Literal
+
+from attrs import Attribute, field, frozen
+from attrs.validators import ge, gt, min_len, optional
+
+Engine = Literal["invariant", "reference"]
+
+
+def _inside_study(_: object, attribute: "Attribute[Any]", paths: str | tuple[str, ...]) -> None:
+    for path in [paths] if isinstance(paths, str) else paths:
+        if not re.fullmatch(r"data(/[^./\\:][^/\\:]*)+", path):
+            raise ValueError(f"'{attribute.name}' must be a path below data/, found {path!r}")
+
+
+@frozen(kw_only=True)
+class Arm:
+    """`model` and `adapter` are each a folder, relative to the study, or a name on the hub."""
+
+    name: str = field(validator=min_len(1))
+    model: str
+    revision: str | None = None
+    adapter: str | None = None
+    adapter_revision: str | None = None
+    tasks: tuple[str, ...] | None = None
+    template_options: dict[str, Any] = field(factory=dict)
+
+    def takes(self, task: str) -> bool:
+        return self.tasks is None or task in self.tasks
+
+
+@frozen(kw_only=True)
+class Budgets:
+    """Limits on one many-turn item. A call's own limit is its task's `max_new_tokens`."""
+
+    item_tokens: int = field(validator=gt(0))
+    model_calls: int = field(validator=gt(0))
+    tool_requests: int = field(validator=ge(0))
+    corrections: int = field(validator=ge(0))
+    graph_steps: int = field(validator=gt(0))
+    seconds: float = field(validator=gt(0))
+
+
+@frozen(kw_only=True)
+class Task:
+    bank: str = field(validator=_inside_study)
+    max_new_tokens: int = field(validator=gt(0))
+    budgets: Budgets | None = None
+
+
+@frozen(kw_only=True)
+class Protocol:
+    format: int = 1
+    title: str
+    description: str = ""
+    engine: Engine = "invariant"
+    device: Literal["cpu", "cuda"] = "cpu"
+    dtype: Literal["bfloat16"] = "bfloat16"
+    decoding: Literal["greedy"] = "greedy"
+    context_tokens: int | None = field(default=None, validator=optional(gt(0)))
+    arms: tuple[Arm, ...] = field(validator=min_len(1))
+    tasks: dict[str, Task] = field(validator=min_len(1))
+    training: tuple[str, ...] = field(default=(), validator=_inside_study)
+
+    def __attrs_post_init__(self) -> None:
+        for name, count in Counter(arm.name for arm in self.arms).items():
+            if count > 1:
+                raise ValueError(f"{count} arms are named {name!r}")
+        for arm in self.arms:
+            if unknown := set(arm.tasks or ()) - self.tasks.keys():
+                raise ValueError(f"arm {arm.name!r} names tasks that are not defined: {sorted(unknown)}")
+        if self.engine == "invariant" and self.device != "cpu":
+            raise ValueError("the invariant engine runs on the CPU; use the reference engine with cuda")

@@ -1,0 +1,37 @@
+"""runs/run.json: how each arm was set up, and the sessions that made its records."""
+
+from attrs import frozen
+
+from pibench.records import Setup
+
+
+@frozen(kw_only=True)
+class Load:
+    """One base with its adapters. The last two fields are by arm."""
+
+    model: str
+    seconds: float
+    end_tokens: tuple[int, ...]
+    overridden_defaults: tuple[str, ...]
+    adapter_tensors: dict[str, int]
+    adapter_changes_logits: dict[str, bool]
+
+
+@frozen(kw_only=True)
+class Session:
+    """One `pibench infer`. `seconds` is its wall time, or null if it was stopped."""
+
+    id: str
+    started: str
+    environment: dict[str, str]
+    loads: tuple[Load, ...] = ()
+    seconds: float | None = None
+
+
+@frozen(kw_only=True)
+class Run:
+    """A record is fresh if the last session made it, and reused otherwise."""
+
+    format: int = 1
+    setups: dict[str, Setup]
+    sessions: tuple[Session, ...]
