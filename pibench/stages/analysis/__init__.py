@@ -1,0 +1,5 @@
+"""Verdicts and reviews to figures, as the locked plan prescribes."""
+
+from pibench.stages.analysis.results import Analysis, ArmMean, ConfirmatoryTest, Contrast
+
+__all__ = ["Analysis", "ArmMean", "ConfirmatoryTest", "Contrast"]

@@ -1,0 +1,46 @@
+"""What a paired comparison is asked, and what it finds."""
+
+from typing import Literal
+
+from attrs import frozen
+
+Weighting = Literal["item", "cluster"]
+Verdict = Literal["better", "worse", "inconclusive"]
+Interval = tuple[float, float]
+
+
+@frozen(kw_only=True)
+class Method:
+    """`weighting` says what counts equally in a mean: every item, or every cluster."""
+
+    seed: int
+    draws: int = 10_000
+    confidence: float = 0.95
+    weighting: Weighting = "item"
+
+
+@frozen(kw_only=True)
+class Difference:
+    """Candidate minus baseline. A win is an item on which the candidate has the higher value.
+
+    `interval` is the calibrated one and decides `verdict`; where it is None, `no_interval` says why.
+    `detectable` is the smallest true difference that such a study would find four times in five,
+    and is None where even the largest possible one would not do. `mcnemar_p` needs values of 0 and 1.
+    """
+
+    n_items: int
+    n_clusters: int
+    effective_clusters: float
+    baseline_mean: float
+    candidate_mean: float
+    difference: float
+    wins: int
+    losses: int
+    ties: int
+    mcnemar_p: float | None
+    cluster_p: float
+    bootstrap_interval: Interval
+    interval: Interval | None
+    no_interval: str | None
+    verdict: Verdict
+    detectable: float | None
