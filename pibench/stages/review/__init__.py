@@ -1,0 +1,1 @@
+"""Blinded review of deliveries: export, import, lock, unblind."""
