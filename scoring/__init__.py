@@ -1,0 +1,30 @@
+"""Pure functions from a model's text to a verdict."""
+
+from scoring.answers import AnswerError, parse_answer, strip_markers
+from scoring.citations import check_span, score_citation
+from scoring.evidence_cards import score_evidence_card
+from scoring.json_match import score_json
+from scoring.quantities import quantity_in
+from scoring.schemas import schema_error
+from scoring.tool_calls import check_calls, score_tool_calls
+from scoring.words import word_index, word_spans
+
+# Goes up whenever any output would get another verdict or reason.
+VERSION = 1
+
+__all__ = [
+    "VERSION",
+    "AnswerError",
+    "check_calls",
+    "check_span",
+    "parse_answer",
+    "quantity_in",
+    "schema_error",
+    "score_citation",
+    "score_evidence_card",
+    "score_json",
+    "score_tool_calls",
+    "strip_markers",
+    "word_index",
+    "word_spans",
+]
