@@ -1,16 +1,22 @@
 """model_bindings.json: the exact files behind each arm."""
 
 from attrs import field, frozen
-from attrs.validators import matches_re, optional
+from attrs.validators import deep_mapping, matches_re, optional
 
 
 @frozen(kw_only=True)
 class Bound:
-    """A model or an adapter. `revision` is its commit on the hub, or null for a local folder."""
+    """A model or an adapter.
+
+    `revision` is the hub commit that the protocol's revision, `asked_for`, led to. A local folder has none.
+    """
 
     source: str
+    asked_for: str | None = None
     revision: str | None = field(validator=optional(matches_re("[0-9a-f]{40}")))
-    files: dict[str, str]
+    files: dict[str, str] = field(
+        validator=deep_mapping(matches_re(r"[^./\\][^/\\]*"), matches_re("[0-9a-f]{64}"))
+    )
 
 
 @frozen

@@ -12,7 +12,7 @@ from pibench.study.events import Event, EventKind
 from pibench.study.lock import Lock
 from pibench.study.plan import Plan
 from pibench.study.protocol import Protocol
-from pibench.study.run import Run
+from pibench.study.run import JournalledStep, Run
 
 
 class Study:
@@ -31,6 +31,7 @@ class Study:
         self.runs = root / "runs"
         self.run_path = self.runs / "run.json"
         self.records = Journal(self.runs / "records.jsonl", Record)
+        self.steps = Journal(self.runs / "steps.jsonl", JournalledStep)
         self.events = Journal(self.audits / "events.jsonl", Event)
         if not self.protocol_path.is_file():
             raise BadInput(f"{root} is not a study: it has no configs/protocol.json. Name one with --study.")
@@ -45,7 +46,9 @@ class Study:
 
     def bindings(self) -> Bindings:
         if not self.bindings_path.exists():
-            raise Incomplete(f"The models are not bound: {self.bindings_path} is missing. Run `pibench bind`.")
+            raise Incomplete(
+                f"The models are not bound: {self.bindings_path} is missing. Run `pibench bind`."
+            )
         return storage.read_json(self.bindings_path, Bindings)
 
     def lock(self) -> Lock:
@@ -74,7 +77,9 @@ class Study:
     def digests(self) -> dict[str, str]:
         """What `pibench lock` records, as it is now."""
         configs = [path for path in (self.protocol_path, self.plan_path) if path.exists()]
-        return digests.of_files(self.plan_path.parent, configs) | digests.of_files(self.root, self.data_files())
+        return digests.of_files(self.plan_path.parent, configs) | digests.of_files(
+            self.root, self.data_files()
+        )
 
     def require_locked(self) -> Lock:
         lock = self.lock()

@@ -1,5 +1,7 @@
 """runs/run.json: how each arm was set up, and the sessions that made its records."""
 
+from typing import Any
+
 from attrs import frozen
 
 from pibench.records import Setup
@@ -35,3 +37,17 @@ class Run:
     format: int = 1
     setups: dict[str, Setup]
     sessions: tuple[Session, ...]
+
+
+@frozen(kw_only=True)
+class JournalledStep:
+    """A line of runs/steps.jsonl. `opening` is the digest of the attempt's first request."""
+
+    format: int = 1
+    arm: str
+    task: str
+    item: str
+    opening: str
+    number: int
+    node: str
+    detail: dict[str, Any]

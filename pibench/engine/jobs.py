@@ -1,0 +1,62 @@
+"""What an engine is given, and what it returns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from attrs import Factory, define, frozen
+
+from pibench.records import FinishReason
+
+# Raise a version with any change that can alter a bit of that engine's output.
+INVARIANT_VERSION = 1
+REFERENCE_VERSION = 1
+
+
+@frozen(kw_only=True)
+class Tuning:
+    """Choices of speed and memory. `trace` adds a digest of all the logits to each output."""
+
+    batch_size: int | None = None
+    threads: int | None = None
+    cache_gib: float | None = None
+    trace: bool = False
+
+
+@frozen(kw_only=True)
+class Job:
+    """With `forced`, those tokens are scored in one pass and nothing is chosen."""
+
+    key: str
+    prompt: Sequence[int]
+    max_new_tokens: int
+    end_tokens: frozenset[int] = frozenset()
+    adapter: Path | None = None
+    forced: Sequence[int] = ()
+
+
+@define
+class Output:
+    """`best_logprobs` are those of the model's top choices. They differ from `logprobs` only when forced."""
+
+    job: Job
+    token_ids: list[int] = Factory(list)
+    logprobs: list[float] = Factory(list)
+    best_logprobs: list[float] = Factory(list)
+    cached_tokens: int = 0
+    prefill_seconds: float = 0.0
+    decode_seconds: float = 0.0
+    logits_sha256: str | None = None
+
+    @property
+    def finish_reason(self) -> FinishReason:
+        return "stop" if self.token_ids[-1] in self.job.end_tokens else "length"
+
+
+class Engine(Protocol):
+    adapter_tensors: dict[Path, int]
+
+    def submit(self, job: Job) -> None: ...
+
+    def step(self) -> list[Output]:
+        """Do some work, and return the jobs that it finished."""

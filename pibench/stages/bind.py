@@ -1,0 +1,42 @@
+"""Pin every arm to its exact files."""
+
+from functools import cache
+
+from pibench import storage
+from pibench.errors import BadInput
+from pibench.study import Study, model_files
+from pibench.study.bindings import Binding, Bindings, Bound
+from pibench.study.model_files import Part
+
+
+def bind(study: Study) -> list[str]:
+    """Write the bindings, and return the arms whose binding is new or changed.
+
+    What is already pinned to a hub commit stays pinned until the protocol names another revision.
+    """
+    before = study.bindings().arms if study.bindings_path.exists() else {}
+    pinned = {
+        (bound.source, bound.asked_for): bound
+        for binding in before.values()
+        for bound in (binding.model, binding.adapter)
+        if bound and bound.revision
+    }
+
+    @cache
+    def bound_to(source: str, revision: str | None, part: Part) -> Bound:
+        return pinned.get((source, revision)) or model_files.bind(study.root, source, revision, part)
+
+    arms, problems = {}, []
+    for arm in study.protocol.arms:
+        try:
+            adapter = bound_to(arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
+            arms[arm.name] = Binding(bound_to(arm.model, arm.revision, "model"), adapter)
+        except BadInput as error:
+            problems.append(" ".join([f"{arm.name}:", error.message, *error.problems]))
+    if problems:
+        raise BadInput("Nothing was bound:", problems)
+    changed = [name for name in arms | before if arms.get(name) != before.get(name)]
+    if changed:
+        storage.write_json(study.bindings_path, Bindings(arms=arms))
+        study.log("bound", ", ".join(changed))
+    return changed

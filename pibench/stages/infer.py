@@ -1,0 +1,124 @@
+"""Answer every planned item that has no record yet."""
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import attrs
+
+from pibench import digests, environment, journal, storage
+from pibench.backends import Backend, LocatedArm, loaded_together, numerics_of, open_backend
+from pibench.banks import read_banks
+from pibench.engine.jobs import Tuning
+from pibench.errors import Mismatch
+from pibench.records import Record, Setup
+from pibench.stages import progress
+from pibench.stages.drive import drive
+from pibench.stages.score import planned_attempts
+from pibench.stages.setups import located_arms, setups_of, what_changed
+from pibench.study import Study
+from pibench.study.events import now
+from pibench.study.run import JournalledStep, Load, Run, Session
+from pibench.tasks.attempt import Attempt
+
+OpenBackend = Callable[[Sequence[LocatedArm], str, Tuning], Backend]
+
+
+@attrs.frozen
+class Tally:
+    """An arm's records: those made now, and those that were there."""
+
+    fresh: int
+    reused: int
+
+
+class _Recorder:
+    """Writes one session into the study's run folder, as it happens."""
+
+    def __init__(self, study: Study, setups: dict[str, Setup]) -> None:
+        self._study, self._setups = study, setups
+        self._started = time.perf_counter()
+        self._earlier = study.run().sessions if study.run_path.exists() else ()
+        self._journalled = {digests.of_value(storage.plain(step)) for step in study.steps.read()}
+        self._steps_seen: Counter[Attempt] = Counter()
+        self.session = Session(id=uuid.uuid4().hex, started=now(), environment=environment.describe())
+        self._save()
+
+    def keep(self, record: Record) -> Record:
+        record = attrs.evolve(record, session=self.session.id)
+        self._study.records.append(record)
+        return record
+
+    def keep_steps(self, attempt: Attempt) -> None:
+        steps, seen = attempt.trail.steps, self._steps_seen[attempt]
+        if len(steps) == seen:
+            return
+        self._steps_seen[attempt] = len(steps)
+        where = {"arm": attempt.arm, "task": attempt.task, "item": attempt.item.id}
+        opening = attempt.requests[0].digest if attempt.requests else ""
+        entries = (
+            JournalledStep(**where, opening=opening, number=number, node=step.node, detail=step.detail)  # type: ignore[arg-type]
+            for number, step in enumerate(steps[seen:], seen + 1)
+        )
+        if new := [one for one in entries if digests.of_value(storage.plain(one)) not in self._journalled]:
+            self._study.steps.append(*new)
+
+    def loaded(self, load: Load) -> None:
+        self.session = attrs.evolve(self.session, loads=(*self.session.loads, load))
+        self._save()
+
+    def finish(self) -> None:
+        self.session = attrs.evolve(self.session, seconds=time.perf_counter() - self._started)
+        self._save()
+
+    def _save(self) -> None:
+        run = Run(setups=self._setups, sessions=(*self._earlier, self.session))
+        storage.write_json(self._study.run_path, run)
+
+
+def infer(study: Study, tuning: Tuning, opener: OpenBackend = open_backend) -> dict[str, Tally]:
+    protocol = study.protocol
+    _refuse_changed_items(study)
+    setups = setups_of(study, numerics_of(protocol.engine, protocol.device, tuning))
+    attempts = list(planned_attempts(study, read_banks(study), setups))
+    with journal.exclusive(study.runs):
+        arms = located_arms(study, setups)
+        _explain_changes(study, setups)
+        records = {record.request: record for record in study.records.read()}
+        recorder = _Recorder(study, setups)
+        for attempt in attempts:
+            attempt.catch_up(records)
+            recorder.keep_steps(attempt)
+        if unfinished := {attempt.arm for attempt in attempts if attempt.request}:
+            study.log("inference_started")
+            for group in loaded_together([arm for arm in arms if arm.name in unfinished]):
+                names = {arm.name for arm in group}
+                backend = opener(group, protocol.device, tuning)
+                recorder.loaded(backend.load)
+                todo = [attempt for attempt in attempts if attempt.arm in names and attempt.request]
+                drive(todo, backend, records, recorder.keep, recorder.keep_steps)
+                del backend  # Free this model before the next one loads.
+            study.log("inference_finished")
+        recorder.finish()
+    made = Counter(
+        (one.arm, record.session == recorder.session.id) for one in attempts for record in one.records
+    )
+    return {arm: Tally(fresh=made[arm, True], reused=made[arm, False]) for arm in setups}
+
+
+def _refuse_changed_items(study: Study) -> None:
+    """The plan may still be unlocked or changing: it has no part in inference."""
+    if study.lock_path.exists():
+        locked, found = (
+            {**files, study.plan_path.name: ""} for files in (study.lock().files, study.digests())
+        )
+        if changes := digests.differences(locked, found):
+            raise Mismatch("The study differs from its lock. Restore it, or run `pibench lock`.", changes)
+
+
+def _explain_changes(study: Study, setups: Mapping[str, Setup]) -> None:
+    before = study.run().setups if study.run_path.exists() else {}
+    for arm, setup in setups.items():
+        if arm in before and (changed := what_changed(before[arm], setup)):
+            progress.notice(f"{arm}: its last answers are not reused. Changed: {', '.join(changed)}.")
