@@ -1,6 +1,7 @@
 """Pure functions from a model's text to a verdict."""
 
 from scoring.answers import AnswerError, parse_answer, strip_markers
+from scoring.choices import extract_choice
 from scoring.citations import check_span, score_citation
 from scoring.evidence_cards import score_evidence_card
 from scoring.json_match import score_json
@@ -17,6 +18,7 @@ __all__ = [
     "AnswerError",
     "check_calls",
     "check_span",
+    "extract_choice",
     "parse_answer",
     "quantity_in",
     "schema_error",

@@ -21,8 +21,8 @@ def value_probes(item: SingleTurnItem, reference: Any, random: Random) -> Iterat
     for name, wrong in wrong_values(value, reference, random):
         yield probe(name, wrong, valid=1, correct=0)
     if isinstance(reference, dict) and not is_choice(reference):
-        yield probe("extra field", value | {unseen(reference): 0}, valid=1, coverage=1, correct=0)
         required = [name for name, part in reference.items() if not is_optional(part)]
+        yield probe("extra field", value | {unseen(reference): 0}, coverage=bool(required), correct=0)
         if required:
             yield probe("no fields", {}, valid=1, coverage=0, correct=0)
         if required and not any(isinstance(part, dict | list) for part in reference.values()):
