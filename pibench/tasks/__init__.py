@@ -6,6 +6,7 @@ from pibench.tasks.item import Item
 from pibench.tasks.json_answer import JsonItem
 from pibench.tasks.text import TextItem
 from pibench.tasks.tool_calls import ToolCallsItem
+from pibench.tasks.workflow import WorkflowItem
 
 KINDS: dict[str, type[Item]] = {
     JsonItem.kind: JsonItem,
@@ -13,4 +14,5 @@ KINDS: dict[str, type[Item]] = {
     ToolCallsItem.kind: ToolCallsItem,
     EvidenceCardItem.kind: EvidenceCardItem,
     CitationItem.kind: CitationItem,
+    WorkflowItem.kind: WorkflowItem,
 }
