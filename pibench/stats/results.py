@@ -26,6 +26,7 @@ class Difference:
     `interval` is the calibrated one and decides `verdict`; where it is None, `no_interval` says why.
     `detectable` is the smallest true difference that such a study would find four times in five,
     and is None where even the largest possible one would not do. `mcnemar_p` needs values of 0 and 1.
+    `pooled_clusters` counts those that a very large bootstrap drew by a normal approximation.
     """
 
     n_items: int
@@ -40,6 +41,7 @@ class Difference:
     mcnemar_p: float | None
     cluster_p: float
     bootstrap_interval: Interval
+    pooled_clusters: int
     interval: Interval | None
     no_interval: str | None
     verdict: Verdict

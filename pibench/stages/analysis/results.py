@@ -9,7 +9,7 @@ from pibench.stats import Difference, Interval
 
 @frozen(kw_only=True)
 class ArmMean:
-    """One arm on one endpoint. `mean` is None until every item has a value; `bounds` is where it can end up."""
+    """One arm on one endpoint. `mean` is None until all its items are scored, and will lie in `bounds`."""
 
     arm: str
     endpoint: str
@@ -39,7 +39,8 @@ class Contrast:
 class ConfirmatoryTest:
     """One member of the Holm family. `p` is exact McNemar, and `cluster_p` the cluster sign-flip test.
 
-    `established` names the direction only if both adjusted p-values and the calibrated interval agree.
+    `p` is None for scores other than 0 and 1.
+    `established` names the direction only if the adjusted p-values and the calibrated interval agree.
     `conclusion` is the same finding as a sentence.
     """
 
