@@ -1,11 +1,13 @@
 """What an engine is given, and what it returns."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from attrs import Factory, define, frozen
 
+from pibench.errors import BadInput
 from pibench.records import FinishReason
 
 # Raise a version with any change that can alter a bit of that engine's output.
@@ -50,7 +52,14 @@ class Output:
 
     @property
     def finish_reason(self) -> FinishReason:
+        if not self.token_ids:
+            return "over_context"
         return "stop" if self.token_ids[-1] in self.job.end_tokens else "length"
+
+
+def require_finite(logprobs: Iterable[float]) -> None:
+    if not all(map(math.isfinite, logprobs)):
+        raise BadInput("The model's logits are not finite. Its weights or an adapter hold NaN or infinity.")
 
 
 class Engine(Protocol):

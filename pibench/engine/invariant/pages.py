@@ -1,0 +1,86 @@
+"""Which tokens each page of the cache holds, so that sequences can share what they have in common.
+
+Pages form a tree for each adapter: a page's parent holds the tokens just before its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from pibench.engine.kernels.attention import PAGE
+
+_NO_TOKEN = -1
+
+
+@frozen
+class Match:
+    """The first `length` tokens are cached: in the full pages `shared`, and then in part of `partial`."""
+
+    shared: list[int]
+    partial: int | None
+    length: int
+
+
+class Pages:
+    def __init__(self, count: int) -> None:
+        self._tokens = np.full((count, PAGE), _NO_TOKEN, np.int32)
+        self._users = [0] * count
+        self._parent: dict[int, int] = {}
+        self._children: defaultdict[int, list[int]] = defaultdict(list)
+        # Oldest first. A page is always released before its parent, so it is reused before it too.
+        self._idle = dict.fromkeys(range(count))
+
+    @staticmethod
+    def root(adapter: int | None) -> int:
+        return -1 if adapter is None else -2 - adapter
+
+    def match(self, root: int, tokens: Sequence[int]) -> Match:
+        shared: list[int] = []
+        for start in range(0, len(tokens), PAGE):
+            children = self._children.get(shared[-1] if shared else root)
+            if not children:
+                break
+            wanted = tokens[start : start + PAGE]
+            lengths = (self._tokens[children, : len(wanted)] == wanted).cumprod(axis=1).sum(axis=1)
+            best, length = children[lengths.argmax()], int(lengths.max())
+            if length < PAGE:
+                return Match(shared, best if length else None, start + length)
+            shared.append(best)
+        return Match(shared, None, len(shared) * PAGE)
+
+    def take(self, root: int, match: Match, count: int) -> list[int] | None:
+        """`count` pages that begin with the shared ones, or None if there is no room yet."""
+        waking = sum(page in self._idle for page in match.shared)
+        if count - len(match.shared) + waking > len(self._idle):
+            return None
+        pages = list(match.shared)
+        for page in pages:
+            self._idle.pop(page, None)
+        while len(pages) < count:
+            pages.append(self._reuse_oldest(pages[-1] if pages else root))
+        for page in pages:
+            self._users[page] += 1
+        return pages
+
+    def _reuse_oldest(self, parent: int) -> int:
+        page = next(iter(self._idle))
+        del self._idle[page]
+        if page in self._parent:
+            self._children[self._parent[page]].remove(page)
+        self._tokens[page] = _NO_TOKEN
+        self._parent[page] = parent
+        self._children[parent].append(page)
+        return page
+
+    def fill(self, pages: Sequence[int], start: int, tokens: Sequence[int]) -> None:
+        """Note that these tokens' keys and values are now in the cache."""
+        for position, token in enumerate(tokens, start):
+            self._tokens[pages[position // PAGE], position % PAGE] = token
+
+    def release(self, pages: Sequence[int]) -> None:
+        for page in reversed(pages):
+            self._users[page] -= 1
+            if not self._users[page]:
+                self._idle[page] = None

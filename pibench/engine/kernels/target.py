@@ -1,0 +1,60 @@
+"""What this CPU offers, and how kernels are compiled for it. Nothing here can change a result."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core.codegen import get_host_cpu_features
+from numpy.typing import NDArray
+
+from pibench import digests
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+Pairs = NDArray[np.uint32]  # Two bf16 values, the even element in the low half.
+Operands = NDArray[np.float32] | NDArray[np.uint16]  # bf16 values, widened or as they are.
+
+_features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES  # type: ignore[attr-defined,no-untyped-call]
+HAS_BF16_DOT = "+avx512bf16" in _features.split(",")
+
+# A tile's accumulators fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
+TILE_ROWS = 6
+PANEL = 64 if "+avx512f" in _features.split(",") else 16
+
+# Numba notices a change to a kernel's own file, but not to the files that it calls into.
+_sources = digests.of_files(Path(__file__).parent, Path(__file__).parent.glob("*.py"))
+_CACHE = platformdirs.user_cache_path("pibench") / "kernels" / digests.of_value(_sources)[:16]
+
+
+def _compiled(function: F, **options: Any) -> F:
+    users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)  # type: ignore[attr-defined]
+    try:
+        return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
+    finally:
+        numba.config.CACHE_DIR = users_cache  # type: ignore[attr-defined]
+
+
+def kernel(function: F) -> F:
+    return _compiled(function)
+
+
+def parallel_kernel(function: F) -> F:
+    return _compiled(function, parallel=True)
+
+
+def inner(function: F) -> F:
+    """A step of a kernel. It allocates nothing, so it needs no reference counts, which threads fight over."""
+    return cast(F, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))  # type: ignore[call-overload]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Zeros that start on a cache line, and take up memory only once they are written."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,138 @@
+"""Stock transformers and peft: SDPA, one request at a time."""
+
+import hashlib
+import os
+import time
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
+
+from pibench import environment
+from pibench.engine.jobs import Job, Output, Tuning, require_finite
+from pibench.engine.loading import load_model, read_adapter_tensors, read_config, require_all_applied
+from pibench.errors import BadInput
+
+
+def hardware(device: str, tuning: Tuning) -> dict[str, str]:
+    """What this engine's bits depend on, apart from library versions."""
+    if device == "cpu":
+        threads = str(tuning.threads or torch.get_num_threads())
+        return {"cpu": environment.cpu(), "isa": torch.backends.cpu.get_cpu_capability(), "threads": threads}
+    if not torch.cuda.is_available():
+        raise BadInput('The protocol asks for "device": "cuda", and torch finds no CUDA device here.')
+    return {"gpu": torch.cuda.get_device_name(), "cuda": str(torch.version.cuda)}
+
+
+class _Observer(LogitsProcessor):
+    """Sees each step's logits and changes nothing."""
+
+    def __init__(self, output: Output, trace: bool) -> None:
+        self.output, self.digest = output, hashlib.sha256() if trace else None
+        self.started = time.perf_counter()
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        self.output.best_logprobs.append(scores[0].log_softmax(-1).max().item())
+        if len(self.output.best_logprobs) == 1:
+            self.output.prefill_seconds = time.perf_counter() - self.started
+        if self.digest:
+            self.digest.update(scores.cpu().numpy().tobytes())
+        return scores
+
+
+class ReferenceEngine:
+    def __init__(self, folder: Path, adapter: Path | None, device: str, tuning: Tuning) -> None:
+        if tuning.batch_size not in (None, 1) or tuning.cache_gib is not None:
+            raise BadInput(
+                "The reference engine runs one request at a time: drop --batch-size and --cache-gib."
+            )
+        if tuning.threads:
+            torch.set_num_threads(tuning.threads)
+        # cuBLAS repeats its results only with a fixed workspace.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        saved = read_adapter_tensors(adapter) if adapter else {}
+        with_vision = hasattr(read_config(folder), "vision_config") and _names_a_text_part(saved)
+        self._model = load_model(folder, with_vision, attn_implementation="sdpa", device_map=device)
+        # `generate` fills every unset field from the model's own config, which may sample.
+        self._model.generation_config = GenerationConfig()
+        if adapter:
+            self._model = _with_adapter(self._model, adapter, saved)
+        self.adapter_tensors = {adapter: len(saved)} if adapter else {}
+        self._device, self._trace = device, tuning.trace
+        self._queue: deque[Job] = deque()
+
+    def submit(self, job: Job) -> None:
+        self._queue.append(job)
+
+    def step(self) -> list[Output]:
+        job = self._queue.popleft()
+        base_only = (
+            self._model.disable_adapter() if self.adapter_tensors and not job.adapter else nullcontext()
+        )
+        with torch.no_grad(), _deterministic(), base_only:
+            output = self._score(job) if job.forced else self._generate(job)
+        require_finite(output.logprobs)
+        return [output]
+
+    def _generate(self, job: Job) -> Output:
+        output = Output(job)
+        observer = _Observer(output, self._trace)
+        ends = sorted(job.end_tokens) or None
+        greedy = GenerationConfig(
+            do_sample=False, num_beams=1, max_new_tokens=job.max_new_tokens, eos_token_id=ends
+        )
+        prompt = torch.tensor([list(job.prompt)], device=self._device)
+        tokens = self._model.generate(
+            input_ids=prompt,
+            attention_mask=torch.ones_like(prompt),
+            generation_config=greedy,
+            logits_processor=LogitsProcessorList([observer]),
+        )
+        output.token_ids = tokens[0, prompt.shape[1] :].tolist()
+        output.logprobs = output.best_logprobs
+        output.decode_seconds = time.perf_counter() - observer.started - output.prefill_seconds
+        output.logits_sha256 = observer.digest.hexdigest() if observer.digest else None
+        return output
+
+    def _score(self, job: Job) -> Output:
+        started, forced = time.perf_counter(), list(job.forced)
+        tokens = torch.tensor([[*job.prompt, *forced[:-1]]], device=self._device)
+        logits = self._model(input_ids=tokens, logits_to_keep=len(forced), use_cache=False).logits[0]
+        logprobs = logits.float().log_softmax(-1)
+        chosen, best = logprobs[range(len(forced)), forced].tolist(), logprobs.amax(-1).tolist()
+        return Output(job, forced, chosen, best, prefill_seconds=time.perf_counter() - started)
+
+
+def _names_a_text_part(tensors: dict[str, torch.Tensor]) -> bool:
+    """Whether an adapter was trained on the multimodal class, whose layers have longer names."""
+    return any(".language_model." in name for name in tensors)
+
+
+def _with_adapter(model: Any, folder: Path, saved: dict[str, torch.Tensor]) -> Any:
+    import peft
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tuned = peft.PeftModel.from_pretrained(model, folder, local_files_only=True)
+    except (ValueError, RuntimeError, TypeError, KeyError) as error:
+        raise BadInput(f"The adapter {folder} does not fit this model: {str(error)[:600]}") from None
+    # Trainers may save the embeddings too, and peft loads them when they are there.
+    needed = peft.get_peft_model_state_dict(tuned, save_embedding_layers=False).keys()
+    allowed = peft.get_peft_model_state_dict(tuned, save_embedding_layers=True).keys()
+    require_all_applied(folder, saved, needed | (allowed & saved.keys()))
+    return tuned.eval()
+
+
+@contextmanager
+def _deterministic() -> Iterator[None]:
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
