@@ -1,10 +1,11 @@
 """The command line. Each command imports its stage when it runs, so that `--help` is quick."""
 
+import os
 import sys
 
 import click
 
-from pibench.cli import study
+from pibench.cli import generate, report, study
 from pibench.errors import PibenchError
 
 INTERRUPTED = 130
@@ -19,12 +20,13 @@ def pibench() -> None:
     """
 
 
-for module in (study,):
+for module in (study, generate, report):
     for command in module.COMMANDS:
         pibench.add_command(command)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         pibench.main(arguments, prog_name="pibench", standalone_mode=False)
     except click.ClickException as error:

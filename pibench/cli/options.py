@@ -1,6 +1,8 @@
 """Options and output that commands share."""
 
+import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,3 +32,24 @@ def show(result: object, text: str, as_json: bool) -> None:
     from pibench import storage
 
     click.echo(json.dumps(storage.plain(result), indent=2) if as_json else text)
+
+
+def tuning_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Options that change the speed of the invariant engine and never its output. Passed on as `tuning`."""
+
+    @click.option("--batch-size", type=click.IntRange(1), help="Most requests in one step.  [default: 64]")
+    @click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: one a core]")
+    @click.option(
+        "--cache-gib",
+        type=click.FloatRange(0, min_open=True),
+        help="Memory for keys and values.  [default: 1, or one full context if that is more]",
+    )
+    @functools.wraps(command)
+    def with_tuning(
+        batch_size: int | None, threads: int | None, cache_gib: float | None, **others: object
+    ) -> None:
+        from pibench.engine.jobs import Tuning
+
+        command(tuning=Tuning(batch_size=batch_size, threads=threads, cache_gib=cache_gib), **others)
+
+    return with_tuning

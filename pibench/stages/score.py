@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import frozen
 
+from pibench import storage
 from pibench.banks import clusters_of, read_banks
 from pibench.errors import Incomplete
 from pibench.records import Record, Setup
+from pibench.stages.setups import require_current
 from pibench.study import Study
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Item, Trail, Verdict
@@ -59,3 +61,26 @@ def judge(attempts: Sequence[Attempt], banks: Mapping[str, Sequence[Item]]) -> S
     started = time.perf_counter()
     scored = [Scored(one, clusters[one.task][one.item.id], one.item.score(one.trail)) for one in attempts]
     return Scores(scored, time.perf_counter() - started)
+
+
+def verdict_lines(scores: Scores) -> bytes:
+    return storage.lines_bytes(
+        {
+            "arm": one.attempt.arm,
+            "task": one.attempt.task,
+            "item": one.attempt.item.id,
+            "cluster": one.cluster,
+        }
+        | storage.plain(one.verdict)
+        for one in scores.attempts
+    )
+
+
+def write_verdicts(study: Study) -> Scores:
+    """Verdicts side by side are a comparison, so the plan must be locked first."""
+    study.require_locked()
+    require_current(study)
+    scores = score(study)
+    study.log("compared", "score")
+    storage.write(study.runs / "verdicts.jsonl", verdict_lines(scores))
+    return scores

@@ -68,6 +68,8 @@ class Study:
         """Everything in data/ but hidden files, and the models and adapters, which the bindings cover."""
         sources = {source for arm in self.protocol.arms for source in (arm.model, arm.adapter) if source}
         bound = {self.root / source for source in sources}
+        # A report carries adapters from outside the study in folders named by their digest.
+        bound.update(self.root.glob("data/adapters/" + "[0-9a-f]" * 64))
         return sorted(
             path
             for path in (self.root / "data").rglob("*")

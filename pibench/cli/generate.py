@@ -1,0 +1,50 @@
+"""`pibench generate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pibench.cli.options import tuning_options
+from pibench.errors import BadInput
+
+if TYPE_CHECKING:
+    from pibench.engine.jobs import Tuning
+
+
+@click.command()
+@click.argument("prompts", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--model", required=True, help="A folder, or a name on the hub.")
+@click.option("--revision", help="The model's commit, tag or branch on the hub.")
+@click.option("--adapter", help="A LoRA adapter: a folder, or a name on the hub.")
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The JSON Lines to write."
+)
+@click.option(
+    "--engine", type=click.Choice(["invariant", "reference"]), help="Default: invariant, where it applies."
+)
+@click.option("--max-new-tokens", type=click.IntRange(1), default=256, show_default=True)
+@click.option("--trace", is_flag=True, help="Add a digest of all the logits behind each answer.")
+@tuning_options
+def generate(
+    prompts: Path, out: Path, max_new_tokens: int, tuning: "Tuning", trace: bool, **names: Any
+) -> None:
+    """Answer a file of {"id", "messages"} lines. Repeat it to resume."""
+    import attrs
+
+    from pibench.stages import generate as stage
+    from pibench.study.protocol import Arm
+
+    if out.exists() and out.samefile(prompts):
+        raise BadInput(f"--out names the prompts file, {prompts}. Name another file.")
+    lines, tuning, engine = (
+        stage.read_prompts(prompts),
+        attrs.evolve(tuning, trace=trace),
+        names.pop("engine"),
+    )
+    arm = stage.locate_arm(Arm(name=names["model"], **names), engine, tuning)
+    stage.generate(lines, arm, max_new_tokens, tuning, out)
+    click.echo(out)
+
+
+COMMANDS = (generate,)
