@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import jinja2
@@ -12,10 +12,18 @@ from markupsafe import Markup
 _SHARED = Path(__file__).parent
 
 
-def render(folder: Path, title: str, data: Mapping[str, object], /, **context: object) -> bytes:
+def render(
+    folder: Path,
+    title: str,
+    data: Mapping[str, object],
+    late_data: Iterable[tuple[str, object]] = (),
+    /,
+    **context: object,
+) -> bytes:
     """The page made of `page.html`, `page.css` and `page.js` in `folder`.
 
     The template sees `title` and `context`. The script reads each value of `data` with `readData(name)`.
+    `late_data` follows the script, which can start before a large page has loaded.
     """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, _SHARED]),
@@ -30,10 +38,12 @@ def render(folder: Path, title: str, data: Mapping[str, object], /, **context: o
         f"default-src 'none'; style-src {_allow(style)}; script-src {_allow(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    blocks = {name: _inert_json(value) for name, value in data.items()}
-    frame = {"policy": Markup(policy), "style": Markup(style), "script": Markup(script), "data": blocks}
-    page = environment.get_template("frame.html").render(context, title=title, frame=frame)
-    return page.encode(errors="backslashreplace")
+    environment.filters["inert_json"] = _inert_json
+    frame = {"policy": Markup(policy), "style": Markup(style), "script": Markup(script)}
+    parts = environment.get_template("frame.html").generate(
+        context, title=title, frame=frame | {"data": data.items(), "late_data": late_data}
+    )
+    return b"".join(part.encode(errors="backslashreplace") for part in parts)
 
 
 def _joined(*paths: Path) -> str:

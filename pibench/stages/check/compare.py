@@ -1,0 +1,154 @@
+"""Make a report again from its own copy of the study, and compare."""
+
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from pibench import digests, storage
+from pibench.errors import PibenchError
+from pibench.stages.check.excerpts import differing_lines
+from pibench.stages.check.seal import Sealed, file_changes, read_seal, seal_changes
+from pibench.stages.check.unpack import opened
+from pibench.stages.report import snapshot
+from pibench.stages.report.derive import RESULTS, VERDICTS, derive
+from pibench.stages.report.document import one_line
+from pibench.stages.report.findings import Findings
+from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, installed_versions, numerics_of
+from pibench.stages.report.results import results_of
+from pibench.stages.score import score
+from pibench.stages.setups import require_current
+from pibench.study import Study
+
+_SCORING = ("scorers", "tools")
+
+
+@attrs.frozen(kw_only=True)
+class Checked:
+    """`unconfirmed` holds the differences that one of `other_versions` could explain."""
+
+    status: Literal["intact", "changed", "other_version"]
+    seal: str
+    seal_published: bool
+    results_digest: str
+    files: int
+    rescored: int
+    changes: list[str]
+    unconfirmed: list[str]
+    other_versions: list[str]
+
+
+def check(path: Path, published: str | None = None) -> Checked:
+    with opened(path) as root:
+        sealed = read_seal(root, published)
+        unpublished = seal_changes(sealed, published)
+        remake = _Remake(root, sealed)
+        remake.changes += file_changes(root, sealed)
+        if not remake.changes:
+            remake.run()
+    changes = unpublished + remake.changes
+    return Checked(
+        status="changed" if changes else "other_version" if remake.unconfirmed else "intact",
+        seal=sealed.seal,
+        seal_published=published is not None and not unpublished,
+        results_digest=one_line(sealed.manifest.results_digest),
+        files=len(sealed.manifest.files),
+        rescored=remake.rescored,
+        changes=[one_line(line) for line in changes],
+        unconfirmed=[one_line(line) for line in remake.unconfirmed],
+        other_versions=[one_line(line) for line in remake.other_versions.values()],
+    )
+
+
+def _other_versions(sealed: Versions) -> dict[str, str]:
+    theirs, ours = attrs.asdict(sealed), attrs.asdict(installed_versions(sealed.numerics))
+    return {
+        part: f"{part}: made with {theirs[part]}, installed is {ours[part]}"
+        for part in theirs
+        if theirs[part] != ours[part]
+    }
+
+
+def _makers(name: str) -> tuple[str, ...]:
+    """The versioned parts on which a file's bytes depend."""
+    if name == VERDICTS or name.startswith(f"{snapshot.FOLDER}/"):
+        return _SCORING
+    if name == RESULTS:
+        return (*_SCORING, "statistics")
+    return (*_SCORING, "statistics", "renderer", *(["matplotlib"] if _is_figure(name) else []))
+
+
+def _is_figure(name: str) -> bool:
+    return name.endswith(".svg")
+
+
+class _Remake:
+    """For a report whose files match its manifest."""
+
+    def __init__(self, root: Path, sealed: Sealed) -> None:
+        self._root, self._sealed, self._listed = root, sealed, sealed.manifest.files
+        self._explained = False
+        self.other_versions = _other_versions(sealed.manifest.versions)
+        self.rescored = 0
+        self.changes: list[str] = []
+        self.unconfirmed: list[str] = []
+
+    def run(self) -> None:
+        # What fails before rescoring begins is no version's doing.
+        makers: tuple[str, ...] = ()
+        try:
+            study = Study(self._root / snapshot.FOLDER)
+            study.require_locked()
+            require_current(study)
+            makers = _makers(RESULTS)
+            self._compare(self._findings(study))
+        except PibenchError as error:
+            lines = [f"cannot be recomputed: {error.message}", *(f"  {line}" for line in error.problems)]
+            self._note(makers, [line.replace(f"{self._root}/", "") for line in lines])
+
+    def _findings(self, study: Study) -> Findings:
+        scores = score(study)
+        self.rescored = len(scores.attempts)
+        inputs = {name: snapshot.digest_of(one) for name, one in snapshot.contents(study, scores).items()}
+        versions = attrs.evolve(self._sealed.manifest.versions, numerics=numerics_of(scores))
+        return Findings(study, scores, results_of(study, scores), versions, inputs)
+
+    def _compare(self, findings: Findings) -> None:
+        for name, digest in findings.inputs.items():
+            self._compare_file(name, digest)
+        made = set(findings.inputs)
+        for name, content in derive(findings, self._foreign_figures()):
+            self._compare_file(name, digests.of_bytes(content), content)
+            made.add(name)
+        for name in sorted(self._listed.keys() - made):
+            makers = () if name.startswith(f"{snapshot.FOLDER}/") else _makers("")
+            self._note(makers, [f"extra: {name} (listed, but no part of this report)"])
+        manifest = Manifest(
+            results_digest=findings.results.digest,
+            versions=findings.versions,
+            files=dict(sorted(self._listed.items())),
+        )
+        if digests.of_bytes(content := storage.json_bytes(manifest)) != self._sealed.seal:
+            lines = [f"differs: {MANIFEST}", *differing_lines(self._root / MANIFEST, content)]
+            self._note(_makers(RESULTS), lines)
+
+    def _foreign_figures(self) -> dict[str, bytes]:
+        """With another matplotlib the page is made around the report's own figures, and so still compared."""
+        if "matplotlib" not in self.other_versions:
+            return {}
+        return {name: (self._root / name).read_bytes() for name in self._listed if _is_figure(name)}
+
+    def _compare_file(self, name: str, digest: str, content: bytes | None = None) -> None:
+        if name not in self._listed:
+            self._note(_makers(name), [f"missing: {name}"])
+        elif self._listed[name] != digest:
+            lines = [f"differs: {name}"]
+            # Later files follow from earlier ones, so the first that differs shows the cause.
+            if content is not None and not self._explained:
+                lines += differing_lines(self._root / name, content)
+                self._explained = True
+            self._note(_makers(name), lines)
+
+    def _note(self, makers: tuple[str, ...], lines: list[str]) -> None:
+        excused = any(part in self.other_versions for part in makers)
+        (self.unconfirmed if excused else self.changes).extend(lines)

@@ -1,0 +1,75 @@
+"""A paragraph for a paper's methods section."""
+
+from collections import Counter
+
+from pibench import stats
+from pibench.stages.report.document import counted, listed, one_line, percent
+from pibench.stages.report.findings import Findings
+from pibench.stages.report.timeline import order_of_lock
+
+
+def methods(findings: Findings) -> str:
+    plan = findings.lock.plan
+    sentences = [
+        _design(findings),
+        "Malformed, cut-off and over-budget answers were kept and scored as failures.",
+        stats.DESCRIPTION,
+        f"Intervals are at {percent(plan.confidence)}; the bootstrap used {plan.draws:,} draws "
+        f"(seed {plan.seed}).",
+        _family(findings),
+        _review(findings),
+        order_of_lock(findings.events).text,
+        _amendments(findings),
+        f"The results digest is {findings.results.digest}.",
+    ]
+    return one_line(" ".join(filter(None, sentences)))
+
+
+def _design(findings: Findings) -> str:
+    protocol, versions = findings.study.protocol, findings.versions
+    models = dict.fromkeys(
+        binding.model.source
+        + (f" (revision {binding.model.revision[:12]})" if binding.model.revision else "")
+        for binding in findings.study.bindings().arms.values()
+    )
+    tasks = {}
+    for (_, task), group in findings.groups.items():
+        clusters = counted(len({one.cluster for one in group}), "cluster")
+        tasks[task] = f"{task} ({counted(len(group), 'item')} in {clusters})"
+    return (
+        f"We evaluated {counted(len(protocol.arms), 'arm')} built on {listed(list(models))} with pibench "
+        f"{versions.pibench} (engine and version: {versions.numerics}; {protocol.decoding} decoding in "
+        f"{protocol.dtype}) on {listed(list(tasks.values()))}."
+    )
+
+
+def _family(findings: Findings) -> str:
+    tests = findings.results.analysis.tests
+    if not tests:
+        return "No confirmatory test was planned."
+    waiting = sum(test.not_evaluated is not None for test in tests)
+    rest = f", of which {waiting} could not be evaluated and remained in the family" if waiting else ""
+    return f"The Holm family had {counted(len(tests), 'test')}{rest}."
+
+
+def _review(findings: Findings) -> str:
+    review = findings.results.review
+    if not review.items:
+        return ""
+    if review.state != "unblinded":
+        return "Content was not reviewed." if not review.reviewers else "Content review was not finished."
+    kinds = Counter(reviewer.kind for reviewer in review.reviewers)
+    who = listed(
+        [counted(count, {"person": "human reviewer"}.get(kind, kind)) for kind, count in kinds.items()]
+    )
+    reviewed, delivered = (
+        sum(row.reviewed for row in review.coverage),
+        sum(row.delivered for row in review.coverage),
+    )
+    return f"The content of {reviewed:,} of {delivered:,} deliveries was scored by {who}, with arms masked."
+
+
+def _amendments(findings: Findings) -> str:
+    if not (amendments := findings.lock.amendments):
+        return ""
+    return f"{counted(len(amendments), 'amendment')} followed; the affected analyses are exploratory."

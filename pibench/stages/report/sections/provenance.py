@@ -1,0 +1,124 @@
+"""When things happened, what ran, and how to verify it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from pibench.stages.report.document import Block, Prose, Section, Style, Table, styled
+from pibench.stages.report.findings import Findings
+from pibench.stages.report.methods import methods
+from pibench.stages.report.timeline import order_of_lock
+
+
+def _pairs(values: dict[str, Any]) -> str | None:
+    return ", ".join(f"{name} {value}" for name, value in values.items()) or None
+
+
+def history(findings: Findings) -> Section:
+    events = [[one.at, one.kind.replace("_", " "), one.detail] for one in findings.events]
+    blocks: list[Block] = [
+        order_of_lock(findings.events),
+        Prose("The authors' own machine recorded these events. No third party witnessed them.", "note"),
+        Table("events", "Recorded events", styled("text", "Time (UTC)", "Event", "Detail"), events),
+    ]
+    if amendments := [[one.at, ", ".join(one.changed), one.reason] for one in findings.lock.amendments]:
+        blocks.append(
+            Table("amendments", "Amendments", styled("text", "Time (UTC)", "Changed", "Reason"), amendments)
+        )
+    return Section("history", "Order of events", blocks)
+
+
+def setup(findings: Findings) -> Section:
+    versions = attrs.asdict(findings.versions)
+    versions |= {f"tool {name}": version for name, version in versions.pop("tools").items()}
+    made_by = [[part, str(version)] for part, version in versions.items()]
+    blocks = [
+        *_arms(findings),
+        *_design(findings),
+        Table(
+            "environment",
+            "Environment of inference",
+            styled("text", "What", "Value", "Sessions"),
+            _hosts(findings),
+        ),
+        Table("versions", "What made this report", styled("text", "Part", "Version"), made_by, folded=True),
+    ]
+    return Section("setup", "Models and setup", blocks)
+
+
+def _arms(findings: Findings) -> Iterator[Table]:
+    pinned, settings, bindings = [], [], findings.study.bindings().arms
+    for arm in findings.study.protocol.arms:
+        bound, ran = bindings[arm.name], findings.run.setups[arm.name]
+        pinned.append([arm.name, "model", bound.model.source, bound.model.revision, ran.weights])
+        if bound.adapter:
+            pinned.append([arm.name, "adapter", bound.adapter.source, bound.adapter.revision, ran.adapter])
+        options = json.dumps(ran.template_options, ensure_ascii=False) if ran.template_options else None
+        settings.append(
+            [arm.name, ran.decoding, ran.dtype, options, _pairs(ran.numerics.depends_on), ran.context_tokens]
+        )
+    columns = styled("text", "Arm", "Part", "Source") | styled("digest", "Revision", "Digest of weights")
+    yield Table("models", "Pinned models", columns, pinned)
+    columns = styled("text", "Arm", "Decoding", "Type", "Template options", "Bits depend on") | styled(
+        "count", "Context limit"
+    )
+    yield Table("settings", "Settings", columns, settings, folded=True)
+    loads = [
+        [
+            load.model,
+            str(list(load.end_tokens)),
+            ", ".join(load.overridden_defaults) or None,
+            _pairs(load.adapter_tensors),
+        ]
+        for load in {load.model: load for one in findings.run.sessions for load in one.loads}.values()
+    ]
+    columns = styled("text", "Model", "End tokens", "Defaults overridden", "Adapter tensors applied")
+    yield Table("loads", "Models as last loaded", columns, loads, folded=True)
+
+
+def _design(findings: Findings) -> Iterator[Table]:
+    tasks = [
+        [name, task.bank, _pairs(attrs.asdict(task.budgets)) if task.budgets else None, task.max_new_tokens]
+        for name, task in findings.study.protocol.tasks.items()
+    ]
+    columns = styled("text", "Task", "Bank", "Budgets") | styled("count", "Tokens a call")
+    yield Table("tasks", "Tasks", columns, tasks, folded=True)
+    endpoints = [
+        [one.name, one.task, ", ".join(one.kinds or ["all"]), one.score, one.source, one.weighting]
+        for one in findings.endpoints.values()
+    ]
+    columns = styled(
+        "text", "Endpoint", "Task", "Kinds of item", "Score", "Judged by", "Equal weight for each"
+    )
+    yield Table("endpoints", "Planned endpoints", columns, endpoints, folded=True)
+    comparisons = [
+        [one.name, one.baseline, one.candidate, one.role] for one in findings.lock.plan.comparisons
+    ]
+    columns = styled("text", "Comparison", "Baseline", "Candidate", "Role")
+    yield Table("comparisons", "Planned comparisons", columns, comparisons, folded=True)
+
+
+def _hosts(findings: Findings) -> Sequence[Sequence[str]]:
+    sessions: dict[str, dict[str, list[str]]] = {}
+    for number, session in enumerate(findings.run.sessions, 1):
+        for what, value in session.environment.items():
+            sessions.setdefault(what, {}).setdefault(value, []).append(str(number))
+    return [
+        [what.replace("_", " "), value, ", ".join(numbers)]
+        for what, values in sessions.items()
+        for value, numbers in values.items()
+    ]
+
+
+def proof(findings: Findings) -> Section:
+    how = (
+        "`pibench check REPORT --digest SEAL` rescores every raw output and recomputes every figure here, "
+        "with no model. The seal is the SHA-256 of manifest.json. Someone who rebuilds a whole report makes "
+        "one that agrees with itself, so take the seal from where the authors published it. "
+        "`pibench replicate REPORT` regenerates the outputs."
+    )
+    columns: dict[str, Style] = {"File": "text", "SHA-256": "digest"}
+    inputs = Table("inputs", "The study's files", columns, list(findings.inputs.items()), folded=True)
+    return Section("methods", "Methods and proof", [Prose(methods(findings)), Prose(how), inputs])
