@@ -24,7 +24,7 @@ LIBRARIES = (
 CONTAINER_VARIABLES = {"container_image": "PIBENCH_IMAGE", "container_base": "PIBENCH_BASE_IMAGE"}
 LOCK_VARIANTS = ("cpu.txt", "cuda.txt")
 
-_VECTOR_EXTENSION = re.compile(r"avx.*|amx.*|fma|f16c|sse4_2|asimd.*|sve.*|sme.*|bf16|i8mm")
+_VECTOR_EXTENSION = re.compile(r"avx.*|amx.*|fma|f16c|sse4_2|asimd.*|sve.*|bf16|i8mm")
 _CPUINFO = Path("/proc/cpuinfo")
 
 
