@@ -1,0 +1,1 @@
+"""Training a study's LoRA adapters: `python -m pibench.training`."""
