@@ -130,4 +130,9 @@ def _depth(value: object) -> int:
 def brief(value: object, limit: int = 60) -> str:
     """A value as JSON, short enough to stand in a reason."""
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return printable(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def printable(text: str) -> str:
+    """A JSON escape can make a lone surrogate, which no UTF-8 file could hold."""
+    return text.encode(errors="backslashreplace").decode()

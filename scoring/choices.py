@@ -68,11 +68,15 @@ _ALONE = re.compile(_LABEL)
 _ENDING = re.compile(r" ?(?:です|だと思います|でしょう|だ|입니다|이다|예요|이에요|요)?[ .。!]*+(?:\n|\Z)")
 _HEADING = re.compile(r"[.:)\]】、]| [-–—(]|(?<=[)\]】])")
 _DENIED = re.compile(
-    r" ?(?:\?|(?:is|was) (?:wrong|incorrect|not)|isn't|では(?:な|あり)|じゃ|ですか|以外|は(?:誤|間違|違|不正解)"
+    r" ?(?:\?|(?:is|was) (?:wrong|incorrect|not)|isn't"
+    r"|では(?:な|あり)|じゃ|ですか|以外|は(?:誤|間違|違|不正解)"
     r"|[이가은는]? ?(?:아[니닙님닌]|틀)|是?错|不[对正是]|[吗嗎])"
 )
 _REJECTED = re.compile(f"{_LETTER}{_CLOSE} (?:is|was) (?:wrong|incorrect)")
-_JOINER = r"(?:(?i:and/or|or|and|nor)|[/&~・]|または|もしくは|あるいは|か|と|や|또는|혹은|이나|나|와|과|或者|还是|[或和与及])"
+_JOINER = (
+    r"(?:(?i:and/or|or|and|nor)|[/&~・]|または|もしくは|あるいは|か|と|や"
+    r"|또는|혹은|이나|나|와|과|或者|还是|[或和与及])"
+)
 _SECOND = re.compile(
     f"[ ,、(]{{0,3}}(?:{_JOINER}(?: (?:maybe|possibly|perhaps))?|(?P<list>(?<=[ ,、])))(?!\\n){_LABEL}"
 )

@@ -60,12 +60,12 @@ def quantity_in(quote: str, literal: str) -> bool:
     """Whether the literal occurs, character for character, with its whole sign, number and unit."""
     if not literal.strip() or len(literal) > MAX_LITERAL:
         return False
-    heads = [before for start, before in _LEFT_EDGES if start.match(literal)]
-    tails = [after for end, after in _RIGHT_EDGES if end.search(literal)]
+    lefts = [before for start, before in _LEFT_EDGES if start.match(literal)]
+    rights = [after for end, after in _RIGHT_EDGES if end.search(literal)]
     place = quote.find(literal)
     while place >= 0:
-        begun_earlier = any(head.search(quote, max(place - _CONTEXT, 0), place) for head in heads)
-        if not begun_earlier and not any(tail.match(quote, place + len(literal)) for tail in tails):
+        begun_earlier = any(left.search(quote, max(place - _CONTEXT, 0), place) for left in lefts)
+        if not begun_earlier and not any(right.match(quote, place + len(literal)) for right in rights):
             return True
         place = quote.find(literal, place + 1)
     return False

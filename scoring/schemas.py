@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
-from scoring.answers import brief
+from scoring.answers import brief, printable
 from scoring.references import comparable
 
 PATTERN_SECONDS = 1.0
@@ -29,8 +29,11 @@ def schema_error(value: Any, schema: Mapping[str, Any]) -> str | None:
         return "a pattern in the schema takes too long to match"
     if error is None:
         return None
-    rule = brief({error.validator: error.validator_value})
-    return f"{error.json_path}: {brief(error.instance)} breaks {rule}"
+    path = printable(error.json_path)
+    if error.validator == "required":
+        absent = [name for name in error.validator_value if name not in error.instance]
+        return f"{path} lacks the required {brief(absent)}"
+    return f"{path}: {brief(error.instance)} breaks {brief({error.validator: error.validator_value})}"
 
 
 def schema_problem(schema: Mapping[str, Any]) -> str | None:
@@ -85,4 +88,4 @@ def _validator_class() -> Any:
 
     types = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     keywords = {"pattern": pattern, "uniqueItems": unique_items, "multipleOf": multiple_of}
-    return validators.extend(Draft202012Validator, keywords, type_checker=types)
+    return validators.extend(Draft202012Validator, keywords, type_checker=types)  # type: ignore[no-untyped-call]

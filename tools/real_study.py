@@ -27,19 +27,19 @@ from scoring.references import ONE_OF, OPTIONAL
 
 CREDIT = (
     "Passages and quantities: the SOFC-Exp corpus (Friedrich, Adel, Tomazic, Hingerl, Benteau, Maruscyk and "
-    "Lange, ACL 2020; CC BY 4.0), annotated by materials scientists on CC BY articles, each named by its DOI. "
+    "Lange, ACL 2020; CC BY 4.0), annotated by materials scientists on CC BY articles, named by DOI. "
     "Tool calls: the Berkeley Function Calling Leaderboard (Yan, Mao, Ji, Zhang, Patil, Stoica and Gonzalez; "
     "Apache-2.0). Both were converted: the questions on passages come from templates, and the tools' "
     "types were renamed to JSON Schema's."
 )
 PASSAGE_CHARACTERS = 500
-OUTPUT_TOKENS = {"generation": 256, "evidence_card": 384, "citation": 64}
+OUTPUT_TOKENS = {"generation": 320, "evidence_card": 448, "citation": 64}
 JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
 
 @frozen
 class Sentence:
-    """`values` has the spans of the annotated quantities by their role. Offsets count from the paper's start."""
+    """`values` has the annotated quantities' spans by role. Offsets count from the paper's start."""
 
     number: str
     start: int
@@ -131,8 +131,11 @@ def json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return converted
 
 
-def accepted(value: Any) -> Any:
-    """A BFCL answer as a reference. There, each field lists its values, and "" means that it may be absent."""
+def accepted(value: Any, required: Sequence[str] = ()) -> Any:
+    """A BFCL answer as a reference. Each field lists its values, where "" means that it may be absent.
+
+    One answer lets a required argument be absent. There the schema wins.
+    """
     if isinstance(value, list):
         return [accepted(part) for part in value]
     if not isinstance(value, dict):
@@ -141,7 +144,7 @@ def accepted(value: Any) -> Any:
     for name, listed in value.items():
         listed = listed if isinstance(listed, list) else [listed]
         options = [accepted(option) for option in listed if option != ""]
-        if "" not in listed:
+        if "" not in listed or name in required:
             fields[name] = options[0] if len(options) == 1 else {ONE_OF: options}
         elif options:
             fields[name] = {ONE_OF: options, OPTIONAL: True}
@@ -163,7 +166,7 @@ def call_items(folder: Path) -> Iterator[Item]:
                     for tool in line["function"]
                 ),
                 conversation=tuple(storage.structure(turn, Turn, line["id"]) for turn in turns),
-                reference=tuple(Call(name, accepted(one)) for name, one in calls),
+                reference=tuple(Call(name, accepted(one, schemas[name]["required"])) for name, one in calls),
             )
 
 
@@ -217,7 +220,7 @@ def main(data: Path, out: Path, model: str, adapter: Path, max_items: int | None
         raise click.UsageError(f"{out} is not empty. Name a new folder.")
     try:
         papers = list(corpus_items(data / "sofc-exp"))
-        banks = {
+        banks: dict[str, Sequence[Item]] = {
             "generation": list(call_items(data / "bfcl")),
             "evidence_card": [item for item in papers if isinstance(item, EvidenceCardItem)],
             "citation": [item for item in papers if isinstance(item, CitationItem)],

@@ -1,8 +1,9 @@
 """Everything that can be wrong with a study's banks, found in one pass."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pibench.banks.files import read_bank
 from pibench.errors import BadInput
@@ -12,6 +13,8 @@ from pibench.tasks.attempt import rehearse
 from pibench.tasks.item import Item
 
 Banks = Mapping[str, Sequence[Item]]
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def bank_problems(study: Study) -> list[str]:
@@ -27,11 +30,8 @@ def bank_problems(study: Study) -> list[str]:
             problems += [f"{name}: {problem}" for problem in error.problems or [error.message]]
         else:
             problems += (f"{name}: {problem}" for problem in _id_problems(banks[name]))
-    for task in tasks:
-        for item in banks.get(task.bank, ()):
-            problems += (
-                f"{task.bank}: item {item.id!r}: {problem}" for problem in _item_problems(item, task)
-            )
+    for name, item, task in _items_with_tasks(banks, tasks, training):
+        problems += (f"{name}: item {item.id!r}: {problem}" for problem in _item_problems(item, task))
     problems += _overlaps({n: banks.get(n, ()) for n in tested}, {n: banks.get(n, ()) for n in training})
     return list(dict.fromkeys(problems))
 
@@ -46,10 +46,29 @@ def _id_problems(items: Sequence[Item]) -> Iterator[str]:
             yield f"item {name!r}: id: {count} items have it; give each its own"
 
 
+def _items_with_tasks(
+    banks: Banks, tasks: Iterable[Task], training: Iterable[str]
+) -> Iterator[tuple[str, Item, Task]]:
+    """A training item has no task of its own, so it borrows one that tests its kind, if any does."""
+    by_kind: dict[str, Task] = {}
+    for task in tasks:
+        for item in banks.get(task.bank, ()):
+            by_kind[item.kind] = task
+            yield task.bank, item, task
+    for name in training:
+        yield from ((name, item, by_kind[item.kind]) for item in banks.get(name, ()) if item.kind in by_kind)
+
+
 def _item_problems(item: Item, task: Task) -> list[str]:
     if problems := list(item.problems(task)):
         return problems
-    verdict = item.score(rehearse(item, task, item.reference_outputs()))
+    if not all(key.strip() for key in item.cluster_keys()):
+        return ["a case group or DOI is blank, and would join unrelated items in one cluster"]
+    trail = rehearse(item, task, item.reference_outputs())
+    for message in trail.asks[-1].messages if trail.asks else ():
+        if half := _SURROGATE.search(message.content):
+            return [f"its prompt holds {half[0]!a}, half of a surrogate pair; write the whole character"]
+    verdict = item.score(trail)
     if failed := [name for name in item.score_names if verdict.scores[name] != 1]:
         return [f"reference: fails its own scorer on {', '.join(failed)}: {verdict.reason}"]
     return []

@@ -11,7 +11,7 @@ from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Exhibit, Probe
 from pibench.tasks.probes import value_probes
-from pibench.tasks.single_turn import Judgement, SingleTurnItem, blank_fields, json_text
+from pibench.tasks.single_turn import Judgement, SingleTurnItem, blank_fields, group_keys, json_text
 from scoring import references
 
 INSTRUCTION = "Reply with JSON only."
@@ -27,7 +27,7 @@ class JsonItem(SingleTurnItem):
     reference: Any
 
     def cluster_keys(self) -> tuple[str, ...]:
-        return self.case_groups
+        return group_keys(self.case_groups)
 
     def texts(self) -> tuple[str, ...]:
         return (self.prompt,)

@@ -12,6 +12,7 @@ import scoring
 from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Ask, Conversation, Exhibit, Item, Outcome, Probe, Trail, Verdict
+from scoring.answers import END_MARKERS
 
 
 class Judgement(Protocol):
@@ -26,6 +27,11 @@ class Judgement(Protocol):
 
 def json_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def group_keys(case_groups: tuple[str, ...]) -> tuple[str, ...]:
+    """A stray capital or space must not split a cluster, which would make intervals too narrow."""
+    return tuple(group.strip().lower() for group in case_groups)
 
 
 def blank_fields(**texts: str) -> Iterator[str]:
@@ -81,7 +87,7 @@ class SingleTurnItem(Item):
         [ideal] = self.reference_outputs()
         yield self.right("after thinking", f"<think>\nIs it {random.randrange(1000)}?\n</think>\n\n{ideal}")
         yield self.right("after a lone closing tag", f"Let me see.\n</think>\n{ideal}")
-        yield self.right("end marker", ideal + random.choice(scoring.answers.END_MARKERS) + "\n")
+        yield self.right("end marker", ideal + random.choice(END_MARKERS) + "\n")
         yield self.void("empty", random.choice(["", " \n", "<|im_end|>"]))
         yield self.void("only thinking", "<think>" + ideal.replace("</think>", "") + "</think>")
         yield self.void("unfinished thinking", "<think>" + ideal.replace("</think>", ""))

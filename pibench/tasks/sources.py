@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import scoring
 from pibench.tasks.item import Source, Span
 from pibench.tasks.single_turn import blank_fields
+from scoring.citations import parse_object
 
 _DOI_PREFIX = re.compile(r"https?://(dx\.)?doi\.org/|doi:\s*")
 
@@ -34,11 +35,10 @@ def cited_spans(
 ) -> tuple[Span, ...]:
     """Where an answer points, right or wrong, provided that this lies inside a source."""
     try:
-        cited = scoring.citations.parse_object(answer or "")
+        cited = parse_object(answer or "")
     except scoring.AnswerError:
         return ()
     named, start, end = source_id or cited.get("source_id"), cited.get("start"), cited.get("end")
-    well_typed = type(named) is str and type(start) is int and type(end) is int
-    if well_typed and 0 <= cited["start"] < cited["end"] <= len(sources.get(str(named), "")):
-        return (Span(str(named), cited["start"], cited["end"]),)
-    return ()
+    if not (type(named) is str and type(start) is int and type(end) is int):
+        return ()
+    return (Span(named, start, end),) if 0 <= start < end <= len(sources.get(named, "")) else ()

@@ -8,7 +8,7 @@ from attrs import frozen
 from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Exhibit, Probe
-from pibench.tasks.single_turn import SingleTurnItem, blank_fields
+from pibench.tasks.single_turn import SingleTurnItem, blank_fields, group_keys
 
 
 @frozen
@@ -29,7 +29,7 @@ class TextItem(SingleTurnItem):
     reference: str
 
     def cluster_keys(self) -> tuple[str, ...]:
-        return self.case_groups
+        return group_keys(self.case_groups)
 
     def texts(self) -> tuple[str, ...]:
         return (self.prompt,)

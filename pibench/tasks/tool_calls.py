@@ -14,7 +14,7 @@ from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Exhibit, Probe
 from pibench.tasks.probes import call_probes
-from pibench.tasks.single_turn import Judgement, SingleTurnItem, json_text
+from pibench.tasks.single_turn import Judgement, SingleTurnItem, group_keys, json_text
 from scoring import references, schemas
 
 INSTRUCTION = (
@@ -79,7 +79,7 @@ class ToolCallsItem(SingleTurnItem):
     reference: tuple[Call, ...]
 
     def cluster_keys(self) -> tuple[str, ...]:
-        return self.case_groups
+        return group_keys(self.case_groups)
 
     def texts(self) -> tuple[str, ...]:
         return ("\n".join(turn.text() for turn in self.conversation),)

@@ -34,13 +34,13 @@ def value_probes(item: SingleTurnItem, reference: Any, random: Random) -> Iterat
 def wrong_values(value: Any, reference: Any, random: Random) -> Iterator[tuple[str, Any]]:
     """Copies of `value` with one leaf changed to something that occurs nowhere in the reference."""
     leaves = list(_leaves(value))
-    if not leaves:
-        return
+    random.shuffle(leaves)
+    one_of_each_type = {type(leaf): (path, leaf) for path, leaf in leaves}
     written = {(type(leaf) is bool, leaf) for _, leaf in _leaves(reference)}
-    path, leaf = random.choice(leaves)
-    for name, wrong in _near_misses(leaf, random):
-        if (type(wrong) is bool, wrong) not in written:
-            yield name, _replaced(value, path, wrong)
+    for path, leaf in one_of_each_type.values():
+        for name, wrong in _near_misses(leaf, random):
+            if (type(wrong) is bool, wrong) not in written:
+                yield name, _replaced(value, path, wrong)
 
 
 def _near_misses(leaf: Any, random: Random) -> Iterator[tuple[str, Any]]:
