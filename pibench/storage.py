@@ -42,7 +42,10 @@ def _refuse_other_types(kind: Any, expected: str, *accepted: type) -> None:
             raise _WrongType(expected, value)
         return convert(value, target)
 
-    _converter.register_structure_hook_func(lambda other: other == kind, structure)
+    if isinstance(kind, type):
+        _converter.register_structure_hook(kind, structure)
+    else:
+        _converter.register_structure_hook_func(lambda other: other == kind, structure)
 
 
 _refuse_other_types(str, "text", str)
@@ -83,7 +86,7 @@ def plain(value: object) -> Any:
     return _converter.unstructure(value)
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -97,10 +100,10 @@ def _finite(literal: str) -> float:
     return number
 
 
-_decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_finite, parse_float=_finite)
+_decoder = json.JSONDecoder(object_pairs_hook=unique_keys, parse_constant=_finite, parse_float=_finite)
 
 
-def _nests_deeper(value: object, limit: int) -> bool:
+def nests_deeper(value: object, limit: int) -> bool:
     level = [value]
     for _ in range(limit):
         children = (part.values() if isinstance(part, dict) else part for part in level)
@@ -119,7 +122,7 @@ def _parse(content: bytes, where: str) -> Any:
     except RecursionError:
         raise too_deep from None
     could_nest = content.count(b"[") + content.count(b"{") > MAX_NESTING
-    if could_nest and isinstance(value, dict | list) and _nests_deeper(value, MAX_NESTING):
+    if could_nest and isinstance(value, dict | list) and nests_deeper(value, MAX_NESTING):
         raise too_deep
     return value
 

@@ -22,7 +22,7 @@ class _Literal(float):
 
 # Data frames write NaN for an empty cell.
 _decoder = json.JSONDecoder(
-    object_pairs_hook=storage._unique_keys,
+    object_pairs_hook=storage.unique_keys,
     parse_float=_Literal,
     parse_constant=lambda name: None if name == "NaN" else _Literal(name),
 )
@@ -86,6 +86,6 @@ def _decode(path: Path, text: str, start: int, line: int) -> tuple[Any, int]:
         pass
     else:
         brackets = text.count("[", start, end) + text.count("{", start, end)
-        if brackets <= storage.MAX_NESTING or not storage._nests_deeper([value], storage.MAX_NESTING + 1):
+        if brackets <= storage.MAX_NESTING or not storage.nests_deeper([value], storage.MAX_NESTING + 1):
             return value, end
     raise BadInput(f"{path}, line {line}, nests deeper than {storage.MAX_NESTING} levels.")
