@@ -46,6 +46,14 @@ class Setup:
 
 
 @frozen
+class Sampling:
+    """Draws from the whole distribution at this temperature, in place of the setup's greedy choice."""
+
+    temperature: float
+    seed: int
+
+
+@frozen
 class Request:
     """Everything that decides one output.
 
@@ -56,11 +64,14 @@ class Request:
     setup: Setup
     messages: tuple[Message, ...]
     max_new_tokens: int
+    sampling: Sampling | None = None
 
     @cached_property
     def digest(self) -> str:
         conversation = [[message.role, message.content] for message in self.messages]
-        return digests.of_value([self.setup.digest, conversation, self.max_new_tokens])
+        return digests.of_value(
+            [self.setup.digest, conversation, self.max_new_tokens, storage.plain(self.sampling)]
+        )
 
 
 @frozen

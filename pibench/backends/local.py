@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pibench import digests
+from pibench import digests, storage
 from pibench.backends import LocatedArm
 from pibench.backends.chat import Chat, Prompt, generation_defaults
 from pibench.engine.jobs import Engine, Job, Output, Tuning
@@ -61,9 +61,11 @@ class LocalBackend:
 
     def _start_engine(self, arm: LocatedArm, adapters: list[Path], device: str, tuning: Tuning) -> Engine:
         if arm.setup.numerics.engine == "invariant":
-            from pibench.engine.invariant.engine import InvariantEngine
+            from pibench.engine.invariant.engine import InvariantEngine, kernels_for
 
-            return InvariantEngine(arm.model, adapters, self._context_tokens, tuning)
+            return InvariantEngine(
+                arm.model, adapters, self._context_tokens, kernels_for(device, tuning), tuning
+            )
         from pibench.engine.reference import ReferenceEngine
 
         return ReferenceEngine(arm.model, next(iter(adapters), None), device, tuning)
@@ -100,6 +102,7 @@ class LocalBackend:
             prompt=prompt.token_ids,
             max_new_tokens=min(request.max_new_tokens, self._context_tokens - len(prompt.token_ids)),
             end_tokens=chat.end_tokens,
+            **(storage.plain(request.sampling) or {}),
             adapter=self._arms[request.setup.digest].adapter,
         )
         return job, chat, prompt

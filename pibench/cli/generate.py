@@ -24,26 +24,32 @@ if TYPE_CHECKING:
     "--engine", type=click.Choice(["invariant", "reference"]), help="Default: invariant, where it applies."
 )
 @click.option("--max-new-tokens", type=click.IntRange(1), default=256, show_default=True)
+@click.option(
+    "--temperature", type=click.FloatRange(0, 100), default=0.0, help="Sample.  [default: 0, greedy]"
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="With the prompt, it decides what is sampled."
+)
 @click.option("--trace", is_flag=True, help="Add a digest of all the logits behind each answer.")
 @tuning_options
 def generate(
-    prompts: Path, out: Path, max_new_tokens: int, tuning: "Tuning", trace: bool, **names: Any
+    prompts: Path, out: Path, max_new_tokens: int, tuning: "Tuning", trace: bool, **asked: Any
 ) -> None:
     """Answer a file of {"id", "messages"} lines. Repeat it to resume."""
     import attrs
 
+    from pibench.records import Sampling
     from pibench.stages import generate as stage
     from pibench.study.protocol import Arm
 
     if out.exists() and out.samefile(prompts):
         raise BadInput(f"--out names the prompts file, {prompts}. Name another file.")
-    lines, tuning, engine = (
-        stage.read_prompts(prompts),
-        attrs.evolve(tuning, trace=trace),
-        names.pop("engine"),
+    lines, tuning = stage.read_prompts(prompts), attrs.evolve(tuning, trace=trace)
+    arm = Arm(name=asked["model"], model=asked["model"], revision=asked["revision"], adapter=asked["adapter"])
+    sampling = Sampling(asked["temperature"], asked["seed"]) if asked["temperature"] else None
+    stage.generate(
+        lines, stage.locate_arm(arm, asked["engine"], tuning), max_new_tokens, sampling, tuning, out
     )
-    arm = stage.locate_arm(Arm(name=names["model"], **names), engine, tuning)
-    stage.generate(lines, arm, max_new_tokens, tuning, out)
     click.echo(out)
 
 

@@ -1,7 +1,10 @@
 """What an engine is given, and what it returns."""
 
+import hashlib
 import math
+from array import array
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -35,6 +38,19 @@ class Job:
     end_tokens: frozenset[int] = frozenset()
     adapter: Path | None = None
     forced: Sequence[int] = ()
+    temperature: float = 0.0
+    seed: int = 0
+
+    def uniform(self, index: int) -> float:
+        """The random number behind an answer's token. It follows from the seed and the prompt alone."""
+        if not self.temperature:
+            return 0.0
+        digest = hashlib.sha256(self._stream + index.to_bytes(8)).digest()
+        return (int.from_bytes(digest[:8]) >> 11) / 2**53
+
+    @cached_property
+    def _stream(self) -> bytes:
+        return hashlib.sha256(f"{self.seed}:".encode() + array("i", self.prompt).tobytes()).digest()
 
 
 @define

@@ -28,7 +28,7 @@ def read_config(folder: Path) -> Any:
         raise BadInput(f"Cannot use {folder / 'config.json'} (remote code is never run): {reason}") from None
 
 
-def load_model(folder: Path, with_vision: bool = False, **options: Any) -> Any:
+def load_model(folder: Path, device: str, with_vision: bool = False) -> Any:
     """The model in bf16. transformers would fill a missing tensor with random numbers; that is refused."""
     config = read_config(folder)
     _refuse_unbound_weights(folder, config)
@@ -39,14 +39,30 @@ def load_model(folder: Path, with_vision: bool = False, **options: Any) -> Any:
             dtype=torch.bfloat16,
             use_safetensors=True,
             output_loading_info=True,
+            attn_implementation="sdpa",
+            device_map=device,
             **TRUSTING_NOTHING,
-            **options,
         )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise BadInput(f"Cannot load the model in {folder}: {str(error).splitlines()[0]}") from None
     if found["missing_keys"]:
         raise BadInput(f"The weights in {folder} lack tensors: {_some(found['missing_keys'])}")
+    if not with_vision and hasattr(model.base_model, "language_model"):
+        model = _text_part(model)
     return model.eval().requires_grad_(False)
+
+
+def _text_part(multimodal: Any) -> Any:
+    """The text-only class around the same tensors."""
+    with torch.device("meta"):
+        text = transformers.AutoModelForCausalLM.from_config(multimodal.config.get_text_config())
+    text.model, text.lm_head = multimodal.base_model.language_model, multimodal.lm_head
+    return text
+
+
+def trained_with_vision(config: Any, tensor_names: Collection[str]) -> bool:
+    """Whether an adapter was trained on the multimodal class, whose layers have longer names."""
+    return hasattr(config, "vision_config") and any(".language_model." in name for name in tensor_names)
 
 
 def _refuse_unbound_weights(folder: Path, config: Any) -> None:

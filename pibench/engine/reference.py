@@ -15,7 +15,13 @@ from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
 from pibench import environment
 from pibench.engine.jobs import Job, Output, Tuning, require_finite
-from pibench.engine.loading import load_model, read_adapter_tensors, read_config, require_all_applied
+from pibench.engine.loading import (
+    load_model,
+    read_adapter_tensors,
+    read_config,
+    require_all_applied,
+    trained_with_vision,
+)
 from pibench.errors import BadInput
 
 
@@ -29,20 +35,29 @@ def hardware(device: str, tuning: Tuning) -> dict[str, str]:
     return {"gpu": torch.cuda.get_device_name(), "cuda": str(torch.version.cuda)}
 
 
-class _Observer(LogitsProcessor):
-    """Sees each step's logits and changes nothing."""
+class _Chooser(LogitsProcessor):
+    """Sees each step's logits, notes them, and leaves `generate` only the token that the job chooses."""
 
     def __init__(self, output: Output, trace: bool) -> None:
         self.output, self.digest = output, hashlib.sha256() if trace else None
         self.started = time.perf_counter()
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
-        self.output.best_logprobs.append(scores[0].log_softmax(-1).max().item())
-        if len(self.output.best_logprobs) == 1:
-            self.output.prefill_seconds = time.perf_counter() - self.started
+        output, job, logits = self.output, self.output.job, scores[0].cpu()
+        if not output.logprobs:
+            output.prefill_seconds = time.perf_counter() - self.started
         if self.digest:
-            self.digest.update(scores.cpu().numpy().tobytes())
-        return scores
+            self.digest.update(logits.numpy())
+        logprobs, token = logits.log_softmax(-1), logits.argmax()
+        require_finite([logprobs[token].item()])
+        if job.temperature:
+            cumulative = (logits.double() / job.temperature).softmax(-1).cumsum(-1)
+            token = (cumulative[:-1] <= job.uniform(len(output.logprobs)) * cumulative[-1]).sum()
+        output.logprobs.append(logprobs[token].item())
+        output.best_logprobs.append(logprobs.max().item())
+        only_that = torch.full_like(scores, -torch.inf)
+        only_that[0, token] = 0
+        return only_that
 
 
 class ReferenceEngine:
@@ -56,8 +71,7 @@ class ReferenceEngine:
         # cuBLAS repeats its results only with a fixed workspace.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         saved = read_adapter_tensors(adapter) if adapter else {}
-        with_vision = hasattr(read_config(folder), "vision_config") and _names_a_text_part(saved)
-        self._model = load_model(folder, with_vision, attn_implementation="sdpa", device_map=device)
+        self._model = load_model(folder, device, trained_with_vision(read_config(folder), saved))
         # `generate` fills every unset field from the model's own config, which may sample.
         self._model.generation_config = GenerationConfig()
         if adapter:
@@ -81,7 +95,7 @@ class ReferenceEngine:
 
     def _generate(self, job: Job) -> Output:
         output = Output(job)
-        observer = _Observer(output, self._trace)
+        chooser = _Chooser(output, self._trace)
         ends = sorted(job.end_tokens) or None
         greedy = GenerationConfig(
             do_sample=False, num_beams=1, max_new_tokens=job.max_new_tokens, eos_token_id=ends
@@ -91,12 +105,11 @@ class ReferenceEngine:
             input_ids=prompt,
             attention_mask=torch.ones_like(prompt),
             generation_config=greedy,
-            logits_processor=LogitsProcessorList([observer]),
+            logits_processor=LogitsProcessorList([chooser]),
         )
         output.token_ids = tokens[0, prompt.shape[1] :].tolist()
-        output.logprobs = output.best_logprobs
-        output.decode_seconds = time.perf_counter() - observer.started - output.prefill_seconds
-        output.logits_sha256 = observer.digest.hexdigest() if observer.digest else None
+        output.decode_seconds = time.perf_counter() - chooser.started - output.prefill_seconds
+        output.logits_sha256 = chooser.digest.hexdigest() if chooser.digest else None
         return output
 
     def _score(self, job: Job) -> Output:
@@ -106,11 +119,6 @@ class ReferenceEngine:
         logprobs = logits.float().log_softmax(-1)
         chosen, best = logprobs[range(len(forced)), forced].tolist(), logprobs.amax(-1).tolist()
         return Output(job, forced, chosen, best, prefill_seconds=time.perf_counter() - started)
-
-
-def _names_a_text_part(tensors: dict[str, torch.Tensor]) -> bool:
-    """Whether an adapter was trained on the multimodal class, whose layers have longer names."""
-    return any(".language_model." in name for name in tensors)
 
 
 def _with_adapter(model: Any, folder: Path, saved: dict[str, torch.Tensor]) -> Any:

@@ -12,7 +12,7 @@ from pibench import journal, storage
 from pibench.backends import LocatedArm, numerics_of, open_backend
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
-from pibench.records import Message, Record, Request
+from pibench.records import Message, Record, Request, Sampling
 from pibench.stages import progress
 from pibench.stages.setups import setup_of
 from pibench.study import model_files
@@ -52,10 +52,15 @@ def locate_arm(arm: Arm, engine: Engine | None, tuning: Tuning) -> LocatedArm:
 
 
 def generate(
-    lines: list[PromptLine], arm: LocatedArm, max_new_tokens: int, tuning: Tuning, out: Path
+    lines: list[PromptLine],
+    arm: LocatedArm,
+    max_new_tokens: int,
+    sampling: Sampling | None,
+    tuning: Tuning,
+    out: Path,
 ) -> None:
     """Write `out` in input order. Until then, answers are journalled in a folder beside it, for a resume."""
-    requests = [Request(arm.setup, line.messages, max_new_tokens) for line in lines]
+    requests = [Request(arm.setup, line.messages, max_new_tokens, sampling) for line in lines]
     unfinished = out.with_name(f"{out.name}.unfinished")
     with journal.exclusive(unfinished):
         kept = journal.Journal(unfinished / "records.jsonl", Record)

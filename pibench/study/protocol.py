@@ -72,5 +72,3 @@ class Protocol:
         for arm in self.arms:
             if unknown := set(arm.tasks or ()) - self.tasks.keys():
                 raise ValueError(f"arm {arm.name!r} names tasks that are not defined: {sorted(unknown)}")
-        if self.engine == "invariant" and self.device != "cpu":
-            raise ValueError("the invariant engine runs on the CPU; use the reference engine with cuda")

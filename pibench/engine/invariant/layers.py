@@ -1,61 +1,45 @@
-"""Stand-ins for the layers of a transformers model. Activations are float32 between them."""
+"""Stand-ins for the layers of a transformers model. Activations are float32 [tokens, width] between them.
 
+They define `__call__`, which skips torch's hook machinery: a step of one token makes hundreds of calls.
+"""
+
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import torch
-from attrs import define, field
-from numpy.typing import NDArray
 
-from pibench.engine.invariant.batch import Batch
 from pibench.engine.invariant.lora import Lora
-from pibench.engine.kernels import product, rowwise
-from pibench.engine.kernels.target import PANEL, Floats, Indices, Operands, Pairs
+from pibench.engine.kernels import Attention, Delta, Kernels, LowRank
 
-NO_SPANS: Indices = np.zeros((0, 3), np.int64)
-
-
-@define
-class Context:
-    """What the layers need to know and transformers does not pass to them."""
-
-    path: Operands
-    threads: int
-    batch: Batch = field(init=False)
-
-
-def bits_of(tensor: torch.Tensor) -> NDArray[np.uint16]:
-    return tensor.contiguous().view(torch.uint16).numpy()
-
-
-def rows_of(x: torch.Tensor) -> Floats:
-    return np.ascontiguousarray(x.numpy().reshape(-1, x.shape[-1]))
+# Each is g * sigmoid(linear * g + cubic * g**3).
+_GELU = 2 * math.sqrt(2 / math.pi)
+ACTIVATIONS = {"silu": (1.0, 0.0), "gelu_pytorch_tanh": (_GELU, 0.044715 * _GELU)}
 
 
 class Projection:
     """Linear layers that share an input, as one product. `loras[adapter][layer]` may be None."""
 
     def __init__(
-        self, context: Context, layers: Sequence[torch.nn.Linear], loras: Sequence[Sequence[Lora | None]] = ()
+        self, kernels: Kernels, layers: Sequence[Any], loras: Sequence[Sequence[Lora | None]] = ()
     ) -> None:
-        self._context = context
-        self.edges = [0, *accumulate(layer.out_features for layer in layers)]
-        weights = [layer.weight for layer in layers]
-        self.weights = product.pack(bits_of(torch.cat(weights) if len(weights) > 1 else weights[0]))
-        self._bias = (
-            None if layers[0].bias is None else torch.cat([one.bias for one in layers]).float().numpy()
-        )
-        self._rank = max((sum(len(lora.down) for lora in own if lora) for own in loras), default=0)
-        self._low_rank = self._stack(loras, layers[0].in_features)
+        self.edges = [0, *accumulate(len(layer.weight) for layer in layers)]
+        low_rank = self._stack(loras, layers[0].weight.shape[1], kernels.device)
+        self.matrix = kernels.matrix([layer.weight for layer in layers], low_rank)
+        biased = getattr(layers[0], "bias", None) is not None
+        self._bias = torch.cat([layer.bias for layer in layers]).float() if biased else None
 
-    def _stack(self, loras: Sequence[Sequence[Lora | None]], inputs: int) -> product.LowRank:
-        """Each adapter's A matrices side by side, and its B matrices along a diagonal."""
-        rank = max(self._rank, 1)
-        down = torch.zeros(len(loras) or 1, rank, inputs, dtype=torch.bfloat16)
-        up = torch.zeros(len(down), self.edges[-1], rank, dtype=torch.bfloat16)
-        scales = np.zeros((len(down), -(-rank // PANEL) * PANEL), np.float32)
+    def _stack(
+        self, loras: Sequence[Sequence[Lora | None]], inputs: int, device: torch.device
+    ) -> LowRank | None:
+        """Each adapter's A matrices one below another, and its B matrices along a diagonal. Zeros add nothing."""
+        rank = max((sum(len(lora.down) for lora in own if lora) for own in loras), default=0)
+        if not rank:
+            return None
+        down = torch.zeros(len(loras), rank, inputs, dtype=torch.bfloat16)
+        up = torch.zeros(len(loras), self.edges[-1], rank, dtype=torch.bfloat16)
+        scales = torch.zeros(len(loras), rank, dtype=torch.float32)
         for adapter, own in enumerate(loras):
             at = 0
             for layer, lora in enumerate(own):
@@ -63,69 +47,62 @@ class Projection:
                     ranks = slice(at, at := at + len(lora.down))
                     down[adapter, ranks], scales[adapter, ranks] = lora.down, lora.scale
                     up[adapter, self.edges[layer] : self.edges[layer + 1], ranks] = lora.up
-        packed_down, packed_up = (
-            np.stack([product.pack(bits_of(one)) for one in all_]) for all_ in (down, up)
-        )
-        return product.LowRank(packed_down, scales, packed_up)
+        return LowRank(down.to(device), scales.to(device), up.to(device))
 
-    def __call__(self, x: Floats) -> Floats:
-        """The outputs side by side, followed by padding."""
-        spans = self._context.batch.spans if self._rank else NO_SPANS
-        out = product.project(x, self.weights, *self._low_rank, spans, self._context.path)
+    def padded(self, x: torch.Tensor) -> torch.Tensor:
+        out = self.matrix(x)
         if self._bias is not None:
             out[:, : self.edges[-1]] += self._bias
         return out
 
-
-class SharedLinear:
-    """Serves the layers of one projection. The first one to see an input computes for all of them."""
-
-    def __init__(self, projection: Projection) -> None:
-        self._projection = projection
-        self._input: torch.Tensor | None = None
-        self._parts: dict[int, Floats] = {}
-
-    def part(self, index: int, x: torch.Tensor) -> torch.Tensor:
-        if x is not self._input or index not in self._parts:
-            out, edges = self._projection(rows_of(x))[None], self._projection.edges
-            self._parts = {at: out[..., edges[at] : edges[at + 1]] for at in range(len(edges) - 1)}
-        part = self._parts.pop(index)
-        self._input = x if self._parts else None
-        return torch.from_numpy(part)
-
-
-class Linear(torch.nn.Module):
-    def __init__(self, shared: SharedLinear, index: int) -> None:
-        super().__init__()
-        self._shared, self._index = shared, index
-
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        return self._shared.part(self._index, x)
+        out = self.padded(x)
+        return out if out.shape[1] == self.edges[-1] else out[:, : self.edges[-1]].contiguous()
+
+
+class SelfAttention(torch.nn.Module):
+    def __init__(self, into: Projection, attention: Attention, out: Projection) -> None:
+        super().__init__()
+        self._into, self.memory, self._out = into, attention, out
+
+    def __call__(
+        self, hidden_states: torch.Tensor, position_embeddings: Any, **_: Any
+    ) -> tuple[torch.Tensor, None]:
+        return self._out(self.memory(self._into.padded(hidden_states), *position_embeddings)), None
+
+
+class GatedDelta(torch.nn.Module):
+    def __init__(self, into: Projection, delta: Delta, out: Projection) -> None:
+        super().__init__()
+        self._into, self.memory, self._out = into, delta, out
+
+    def __call__(self, hidden_states: torch.Tensor, **_: Any) -> torch.Tensor:
+        return self._out(self.memory(self._into.padded(hidden_states)))
 
 
 class GatedMlp(torch.nn.Module):
-    def __init__(self, gate_and_up: Projection, down: Projection) -> None:
+    def __init__(self, kernels: Kernels, gate_and_up: Projection, activation: str, down: Projection) -> None:
         super().__init__()
-        self._gate_and_up, self._down = gate_and_up, down
+        self._kernels, self._gate_and_up, self._down = kernels, gate_and_up, down
+        self._gating = (gate_and_up.edges[1], *ACTIVATIONS[activation])
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        hidden = rowwise.swiglu(self._gate_and_up(rows_of(x)), self._gate_and_up.edges[1])
-        return torch.from_numpy(self._down(hidden)[None, :, : self._down.edges[-1]])
+        return self._down(self._kernels.gated(self._gate_and_up.padded(x), *self._gating))
 
 
 class RmsNorm(torch.nn.Module):
-    def __init__(self, stock: Any) -> None:
+    def __init__(self, kernels: Kernels, weight: torch.Tensor, epsilon: float) -> None:
         super().__init__()
-        self._weight, self._epsilon = stock.weight.float().numpy(), float(stock.variance_epsilon)
+        self._kernels, self._weight, self._epsilon = kernels, weight, epsilon
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(rowwise.rms_norm(rows_of(x), self._weight, self._epsilon).reshape(x.shape))
+        return self._kernels.rms_norm(x, self._weight, self._epsilon)
 
 
 class Embedding(torch.nn.Module):
-    def __init__(self, packed: Pairs) -> None:
+    def __init__(self, table: Projection, scale: float) -> None:
         super().__init__()
-        self._packed = packed
+        self._table, self._scale = table, scale
 
     def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(product.unpack_rows(self._packed, tokens[0].numpy())[None])
+        return self._table.matrix.rows(tokens[0]) * self._scale

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from attrs import frozen
+from transformers import AutoModelForImageTextToText
 
 from pibench import storage
 from pibench.engine.invariant.support import adapter_obstacles
-from pibench.engine.loading import read_adapter_tensors, require_all_applied
+from pibench.engine.loading import read_adapter_tensors, require_all_applied, trained_with_vision
 from pibench.errors import BadInput
 
 _DEFINING = ("r", "lora_alpha", "use_rslora", "rank_pattern", "alpha_pattern")
@@ -26,11 +27,16 @@ class Lora:
     scale: float
 
 
-def read_loras(folder: Path, model: Any) -> dict[str, Lora]:
+def read_loras(folder: Path, model_config: Any, text_model: Any) -> dict[str, Lora]:
+    """By the layer's name in the text model, whichever class the adapter was trained on."""
     from peft.utils.other import get_pattern_key
 
     config, saved = _read_config(folder), read_adapter_tensors(folder)
-    layers = _targets(folder, config, model)
+    trained_on = text_model
+    if trained_with_vision(model_config, saved):
+        with torch.device("meta"):
+            trained_on = AutoModelForImageTextToText.from_config(model_config)
+    layers = _targets(folder, config, trained_on)
     keys = {name: [f"base_model.model.{name}.lora_{half}.weight" for half in "AB"] for name in layers}
     require_all_applied(folder, saved, [key for pair in keys.values() for key in pair])
     loras = {}
@@ -48,7 +54,8 @@ def read_loras(folder: Path, model: Any) -> dict[str, Lora]:
                     f"The adapter {folder} does not fit this model: {key} is {found}, not {shape}."
                 )
         down, up = (saved[key].bfloat16() for key in keys[name])
-        loras[name] = Lora(down, up, alpha / (math.sqrt(rank) if config.use_rslora else rank))
+        scale = alpha / (math.sqrt(rank) if config.use_rslora else rank)
+        loras[name.replace(".language_model.", ".")] = Lora(down, up, scale)
     return loras
 
 

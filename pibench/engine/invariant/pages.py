@@ -4,12 +4,12 @@ Pages form a tree for each adapter: a page's parent holds the tokens just before
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from attrs import frozen
 
-from pibench.engine.kernels.attention import PAGE
+from pibench.engine.kernels import PAGE
 
 _NO_TOKEN = -1
 
@@ -23,8 +23,14 @@ class Match:
     length: int
 
 
+def _root(adapter: int) -> int:
+    """Negative, so that it is no page."""
+    return -2 - adapter
+
+
 class Pages:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, copy: Callable[[int, int], None]) -> None:
+        self._copy = copy
         self._tokens = np.full((count, PAGE), _NO_TOKEN, np.int32)
         self._users = [0] * count
         self._parent: dict[int, int] = {}
@@ -32,14 +38,10 @@ class Pages:
         # Oldest first. A page is always released before its parent, so it is reused before it too.
         self._idle = dict.fromkeys(range(count))
 
-    @staticmethod
-    def root(adapter: int | None) -> int:
-        return -1 if adapter is None else -2 - adapter
-
-    def match(self, root: int, tokens: Sequence[int]) -> Match:
+    def match(self, adapter: int, tokens: Sequence[int]) -> Match:
         shared: list[int] = []
         for start in range(0, len(tokens), PAGE):
-            children = self._children.get(shared[-1] if shared else root)
+            children = self._children.get(shared[-1] if shared else _root(adapter))
             if not children:
                 break
             wanted = tokens[start : start + PAGE]
@@ -50,18 +52,22 @@ class Pages:
             shared.append(best)
         return Match(shared, None, len(shared) * PAGE)
 
-    def take(self, root: int, match: Match, count: int) -> list[int] | None:
-        """`count` pages that begin with the shared ones, or None if there is no room yet."""
+    def take(self, adapter: int, match: Match, count: int) -> list[int] | None:
+        """`count` pages that begin with all that matched, or None if there is no room yet."""
         waking = sum(page in self._idle for page in match.shared)
         if count - len(match.shared) + waking > len(self._idle):
             return None
-        pages = list(match.shared)
+        pages, rest = list(match.shared), match.length % PAGE
+        partial = self._tokens[match.partial, :rest].copy() if rest else None
         for page in pages:
             self._idle.pop(page, None)
         while len(pages) < count:
-            pages.append(self._reuse_oldest(pages[-1] if pages else root))
+            pages.append(self._reuse_oldest(pages[-1] if pages else _root(adapter)))
         for page in pages:
             self._users[page] += 1
+        if match.partial is not None:
+            self._copy(match.partial, pages[len(match.shared)])
+            self._tokens[pages[len(match.shared)], :rest] = partial
         return pages
 
     def _reuse_oldest(self, parent: int) -> int:

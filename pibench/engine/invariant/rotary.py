@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from pibench.engine.invariant.support import rope_parameters, rotated_size
+
 _TAYLOR_TERMS = 14
 _TURN = 2 * math.pi
 
@@ -35,18 +37,23 @@ def cos_and_sin(angles: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArr
 
 
 class Rotary(torch.nn.Module):
-    """Its table grows with the longest sequence seen."""
+    """One table for each type of layer. It grows with the longest sequence seen."""
 
-    def __init__(self, parameters: dict[str, Any], size: int) -> None:
+    def __init__(self, config: Any, device: torch.device) -> None:
         super().__init__()
-        self._frequencies = frequencies(parameters, size)
-        self._table = torch.empty(2, 0, size)
+        self._device = device
+        self._frequencies = {
+            kind: frequencies(parameters, rotated_size(config, parameters))
+            for kind, parameters in rope_parameters(config).items()
+        }
+        self._tables = dict.fromkeys(self._frequencies, torch.empty(2, 0))
 
-    def forward(self, x: torch.Tensor, position_ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        if (last := int(position_ids.max())) >= self._table.shape[1]:
+    def __call__(self, x: torch.Tensor, position_ids: torch.Tensor, kind: str | None = None) -> Any:
+        """Qwen3.5 passes three rows of positions, which for text are equal."""
+        positions = position_ids.reshape(-1, position_ids.shape[-1])[0]
+        if (last := int(positions.max())) >= self._tables[kind].shape[1]:
             # The angle is rounded to float32, as it was in training.
-            angles = np.arange(2 * (last + 1), dtype=np.float32)[:, None] * self._frequencies
-            halves = np.stack(cos_and_sin(angles.astype(np.float64))).astype(np.float32)
-            self._table = torch.from_numpy(np.tile(halves, 2))
-        cos, sin = self._table[:, position_ids]
-        return cos, sin
+            angles = np.arange(2 * (last + 1), dtype=np.float32)[:, None] * self._frequencies[kind]
+            table = np.stack(cos_and_sin(angles.astype(np.float64))).astype(np.float32)
+            self._tables[kind] = torch.from_numpy(table).to(self._device)
+        return tuple(half[positions] for half in self._tables[kind])

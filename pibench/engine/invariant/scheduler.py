@@ -3,29 +3,36 @@
 import heapq
 import itertools
 from array import array
-from collections.abc import Callable
-from os.path import commonprefix
 
 from attrs import Factory, define, frozen
 
-from pibench.engine.invariant.pages import Pages
+from pibench.engine.invariant.pages import Match, Pages
+from pibench.engine.invariant.states import States
 from pibench.engine.jobs import Job, Output
-from pibench.engine.kernels.attention import PAGE
+from pibench.engine.kernels import PAGE
 
-STEP_TOKENS = 384
 # A request waits one step for a prefix that is being computed, if that saves this many tokens.
 WORTH_WAITING_FOR = 16
 
 
 @define(eq=False)
 class Sequence:
-    """`tokens` is all that is known. The first `computed` of them are in `pages`."""
+    """`tokens` is all that is known, and the first `computed` of them are in `pages` and in `state`.
+
+    A chunk ends at each of `snapshots`, where the recurrent state is saved.
+    """
 
     output: Output
-    adapter: int | None
+    adapter: int
     tokens: list[int]
-    pages: list[int] = Factory(list)
-    computed: int = 0
+    pages: list[int]
+    computed: int
+    state: int = 0
+    snapshots: list[int] = Factory(list)
+
+    @property
+    def pending(self) -> int:
+        return (self.snapshots[0] if self.snapshots else len(self.tokens)) - self.computed
 
     @property
     def ended(self) -> bool:
@@ -44,63 +51,66 @@ class Chunk:
 
 def pages_needed(job: Job) -> int:
     """The last token is never fed back."""
-    return -(-(len(job.prompt) + job.max_new_tokens - 1) // PAGE)
+    return -(-(len(job.prompt) + (len(job.forced) or job.max_new_tokens) - 1) // PAGE)
 
 
 class Scheduler:
     """A sequence gets all its pages when it starts, so none is ever interrupted."""
 
-    def __init__(self, page_count: int, batch_size: int, copy_page: Callable[[int, int], None]) -> None:
-        self._pages = Pages(page_count)
-        self._batch_size, self._copy_page = batch_size, copy_page
-        self._waiting: list[tuple[int, int, bytes, int, Job, int | None]] = []
+    def __init__(self, pages: Pages, states: States | None, batch_size: int, step_tokens: int) -> None:
+        self._pages, self._states, self._step_tokens = pages, states, step_tokens
+        self._batch_size = min(batch_size, states.count) if states else batch_size
+        self._waiting: list[tuple[int, int, bytes, int, Job]] = []
         self._arrivals = itertools.count()
         self._running: list[Sequence] = []
 
-    def add(self, job: Job, adapter: int | None) -> None:
+    def add(self, job: Job, adapter: int) -> None:
         """Long answers start first, for a short tail. Then sorted prompts put shared prefixes side by side."""
-        order = (
-            -job.max_new_tokens,
-            Pages.root(adapter),
-            array("i", job.prompt).tobytes(),
-            next(self._arrivals),
-        )
-        heapq.heappush(self._waiting, (*order, job, adapter))
+        prompt = array("i", job.prompt).tobytes()
+        heapq.heappush(self._waiting, (-job.max_new_tokens, adapter, prompt, next(self._arrivals), job))
 
     def schedule(self) -> list[Chunk]:
-        room = STEP_TOKENS + len(self._running)
-        pending = sum(len(sequence.tokens) - sequence.computed for sequence in self._running)
+        room = self._step_tokens + len(self._running)
+        pending = sum(sequence.pending for sequence in self._running)
         while self._waiting and len(self._running) < self._batch_size and pending < room:
-            if (sequence := self._admit(*self._waiting[0][-2:])) is None:
+            _, adapter, _, _, job = self._waiting[0]
+            if (sequence := self._admit(job, adapter)) is None:
                 break
             heapq.heappop(self._waiting)
             self._running.append(sequence)
-            pending += len(sequence.tokens) - sequence.computed
+            pending += sequence.pending
         chunks = []
         for sequence in self._running:
-            count = min(len(sequence.tokens) - sequence.computed, max(room, 1))
+            count = min(sequence.pending, max(room, 1))
             chunks.append(Chunk(sequence, sequence.computed, sequence.computed + count))
             room -= count
-        return sorted(chunks, key=lambda chunk: Pages.root(chunk.sequence.adapter))
+        return sorted(chunks, key=lambda chunk: chunk.sequence.adapter)
 
-    def _admit(self, job: Job, adapter: int | None) -> Sequence | None:
+    def _admit(self, job: Job, adapter: int) -> Sequence | None:
         # The prompt's last token is always computed, since its logits are needed.
-        root, reusable = Pages.root(adapter), list(job.prompt[:-1])
-        match = self._pages.match(root, reusable)
-        for other in self._running:
-            if other.adapter == adapter and not other.output.token_ids:
-                common = len(commonprefix([other.tokens, reusable]))  # type: ignore[type-var]
-                if common >= match.length + WORTH_WAITING_FOR:
-                    return None
-        pages = self._pages.take(root, match, pages_needed(job))
-        if pages is None:
+        reusable = list(job.prompt[:-1])
+        match = self._pages.match(adapter, reusable)
+        if self._better_match_is_coming(adapter, reusable, match):
             return None
-        if match.partial is not None:
-            self._copy_page(match.partial, pages[len(match.shared)])
-            start = len(match.shared) * PAGE
-            self._pages.fill(pages, start, reusable[start : match.length])
-        output = Output(job, cached_tokens=match.length)
-        return Sequence(output, adapter, [*job.prompt, *job.forced[:-1]], pages, match.length)
+        if (pages := self._pages.take(adapter, match, pages_needed(job))) is None:
+            return None
+        sequence = Sequence(Output(job), adapter, [*job.prompt, *job.forced[:-1]], pages, match.length)
+        if self._states:
+            self._states.forget(pages[len(match.shared) :])
+            # Shared pages past the snapshot are written again, with the very bits that they hold.
+            sequence.state, sequence.computed = self._states.resume(match.shared)
+            # Later requests are likely to branch off where this one did, or to go on from its prompt.
+            likely = {len(match.shared) * PAGE, len(reusable) // PAGE * PAGE}
+            sequence.snapshots = sorted(position for position in likely if position > sequence.computed)
+        sequence.output.cached_tokens = sequence.computed
+        return sequence
+
+    def _better_match_is_coming(self, adapter: int, tokens: list[int], match: Match) -> bool:
+        enough = match.length + WORTH_WAITING_FOR
+        return len(tokens) >= enough and any(
+            other.adapter == adapter and other.computed < enough and other.tokens[:enough] == tokens[:enough]
+            for other in self._running
+        )
 
     def complete(self, chunks: list[Chunk]) -> list[Sequence]:
         """Note a step's work, and return the sequences that it ended."""
@@ -108,8 +118,12 @@ class Scheduler:
             sequence = chunk.sequence
             self._pages.fill(sequence.pages, chunk.start, sequence.tokens[chunk.start : chunk.stop])
             sequence.computed = chunk.stop
+            if self._states and sequence.snapshots[:1] == [chunk.stop]:
+                self._states.save(sequence.state, sequence.pages[sequence.snapshots.pop(0) // PAGE - 1])
         ended = [sequence for sequence in self._running if sequence.ended]
         for sequence in ended:
-            self._pages.release(sequence.pages)
             self._running.remove(sequence)
+            self._pages.release(sequence.pages)
+            if self._states:
+                self._states.release(sequence.state)
         return ended

@@ -3,13 +3,32 @@
 from collections.abc import Iterator
 from typing import Any
 
-MODEL_TYPES = ("llama", "qwen2", "qwen3")
+TEXT_MODEL_TYPES = ("llama", "qwen2", "qwen3", "gemma3_text", "qwen3_5_text")
+MODEL_TYPES = (*TEXT_MODEL_TYPES, "gemma3", "qwen3_5")
 ROPE_TYPES = ("default", "linear", "llama3")
+_ACTIVATIONS = ("silu", "gelu_pytorch_tanh")
+_UNSUPPORTED = ("attn_logit_softcapping", "final_logit_softcapping", "use_bidirectional_attention")
+_SIZES = ("hidden_size", "intermediate_size", "head_dim", "linear_key_head_dim", "linear_value_head_dim")
 _SIZE_MULTIPLE = 16
 
 
-def head_size(config: Any) -> int:
-    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
+def activation(config: Any) -> str:
+    return str(getattr(config, "hidden_activation", None) or config.hidden_act)
+
+
+def rope_parameters(config: Any) -> dict[str | None, dict[str, Any]]:
+    """By type of layer, or under None where all layers have the same."""
+    parameters = config.rope_parameters
+    return (
+        {None: parameters}
+        if "rope_type" in parameters
+        else {kind: parameters[kind] for kind in config.layer_types}
+    )
+
+
+def rotated_size(config: Any, parameters: dict[str, Any]) -> int:
+    size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int(size * parameters.get("partial_rotary_factor", 1))
 
 
 def model_obstacles(config: Any) -> Iterator[str]:
@@ -18,20 +37,18 @@ def model_obstacles(config: Any) -> Iterator[str]:
         return
     if getattr(config, "quantization_config", None):
         yield "it is quantised"
-    if config.hidden_act != "silu":
-        yield f"its activation is {config.hidden_act!r}"
-    if config.rope_parameters["rope_type"] not in ROPE_TYPES:
-        yield f"its rope_type is {config.rope_parameters['rope_type']!r}"
-    if set(getattr(config, "layer_types", None) or ()) - {"full_attention"}:
-        yield "it has sliding windows"
-    sizes = {
-        "hidden": config.hidden_size,
-        "intermediate": config.intermediate_size,
-        "head": head_size(config),
-    }
-    for name, size in sizes.items():
-        if size % _SIZE_MULTIPLE:
-            yield f"its {name} size, {size}, is no multiple of {_SIZE_MULTIPLE}"
+    text = config.get_text_config()
+    if activation(text) not in _ACTIVATIONS:
+        yield f"its activation is {activation(text)!r}"
+    yield from (f"it sets {name}" for name in _UNSUPPORTED if getattr(text, name, None))
+    for parameters in rope_parameters(text).values():
+        if parameters["rope_type"] not in ROPE_TYPES:
+            yield f"its rope_type is {parameters['rope_type']!r}"
+        if rotated_size(text, parameters) % (2 * _SIZE_MULTIPLE):
+            yield f"it rotates {rotated_size(text, parameters)} elements, no multiple of {2 * _SIZE_MULTIPLE}"
+    for name in _SIZES:
+        if (getattr(text, name, None) or 0) % _SIZE_MULTIPLE:
+            yield f"its {name}, {getattr(text, name)}, is no multiple of {_SIZE_MULTIPLE}"
 
 
 _HONOURED = {

@@ -6,25 +6,29 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from pibench.engine.kernels.lanes import LANES, SMALLEST_OPERAND, load, store, to_bf16
-from pibench.engine.kernels.target import (
+from pibench.engine.cpu.lanes import LANES, SMALLEST_OPERAND, load, store, to_bf16
+from pibench.engine.cpu.target import (
     PANEL,
     Floats,
-    Indices,
     Operands,
     Pairs,
     aligned_zeros,
     inner,
     parallel_kernel,
 )
-from pibench.engine.kernels.tile import multiply
+from pibench.engine.cpu.tile import multiply
+from pibench.engine.kernels import Indices
 
 # Rows that stay in a core's L2 cache while the weights stream past.
 BLOCK_ROWS = 48
 _SMALLEST_BITS = int(np.float32(SMALLEST_OPERAND).view(np.uint32)) >> 16
 
 
-class LowRank(NamedTuple):
+_NO_PAIRS = np.zeros((0, 1, 1, PANEL), np.uint32)
+NO_ADAPTERS = (_NO_PAIRS, np.zeros((0, PANEL), np.float32), _NO_PAIRS, np.zeros((0, 3), np.int64))
+
+
+class Adapters(NamedTuple):
     """The adapters of one layer, stacked. Zeros pad the smaller ranks, and add nothing to any sum."""
 
     down: Pairs
@@ -51,14 +55,14 @@ def pack(matrix: NDArray[np.uint16]) -> Pairs:
 
 
 def unpack_rows(weights: Pairs, rows: Indices) -> Floats:
-    """Rows of the matrix that was packed. Tied embeddings are read this way, and not held twice."""
+    """Rows of the matrix that was packed."""
     halves = np.ascontiguousarray(weights[rows // PANEL, :, rows % PANEL]).view(np.uint16)
     return (halves.astype(np.uint32) << 16).view(np.float32)
 
 
 @inner
 def _reduce_rank(
-    x: Operands, adapters: LowRank, adapter: int, first: int, rows: int, sums: Floats, reduced: Operands
+    x: Operands, adapters: Adapters, adapter: int, first: int, rows: int, sums: Floats, reduced: Operands
 ) -> None:
     _, panels, pairs, _ = adapters.down.shape
     width, size = panels * PANEL, pairs * PANEL
@@ -74,7 +78,7 @@ def _reduce_rank(
 
 @inner
 def _expand_rank(
-    reduced: Operands, adapters: LowRank, adapter: int, first: int, rows: int, panel: int, out: Floats
+    reduced: Operands, adapters: Adapters, adapter: int, first: int, rows: int, panel: int, out: Floats
 ) -> None:
     _, panels, pairs, _ = adapters.up.shape
     width, stride = reduced.shape[1], out.shape[1]
@@ -106,7 +110,7 @@ def project(
     if len(spans):
         for span in prange(len(spans)):
             first, count, adapter = spans[span, 0], spans[span, 1], spans[span, 2]
-            _reduce_rank(operands, LowRank(down, scales, up), adapter, first, count, sums, reduced)
+            _reduce_rank(operands, Adapters(down, scales, up), adapter, first, count, sums, reduced)
 
     blocks = (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
     for work in prange(blocks * panels):
@@ -119,6 +123,6 @@ def project(
             start, stop = max(top, spans[span, 0]), min(bottom, spans[span, 0] + spans[span, 1])
             if start < stop:
                 _expand_rank(
-                    reduced, LowRank(down, scales, up), spans[span, 2], start, stop - start, panel, out
+                    reduced, Adapters(down, scales, up), spans[span, 2], start, stop - start, panel, out
                 )
     return out

@@ -3,13 +3,13 @@
 from functools import cache
 
 import numpy as np
-import torch
 
-from pibench.engine.invariant.layers import Context, Projection
-from pibench.engine.kernels.target import HAS_BF16_DOT, Floats, Operands
+from pibench.engine.cpu import product
+from pibench.engine.cpu.target import HAS_BF16_DOT, TILE_ROWS, Floats, Operands
 from pibench.errors import Mismatch
 
 PORTABLE, BF16_DOT = np.zeros(0, np.float32), np.zeros(0, np.uint16)
+_INPUTS, _OUTPUTS = 96, 80
 
 
 def defined_product(x: Floats, weights: Floats) -> Floats:
@@ -25,17 +25,19 @@ def agrees_with_definition(path: Operands) -> bool:
     """Over every tile height, with sizes far enough apart that any other order or rounding shows."""
     random = np.random.default_rng(0)
 
-    def draw(rows: int) -> torch.Tensor:
-        sizes = np.exp2(random.choice([-50, -8, -1, 0, 3], (rows, 1)) + random.integers(0, 12, (rows, 96)))
-        return torch.from_numpy(
-            random.uniform(1, 2, sizes.shape) * random.choice([-1, 1], sizes.shape) * sizes
-        )
+    def draw(rows: int) -> Floats:
+        exponents = random.choice([-55, -8, -1, 0, 3], (rows, 1)) + random.integers(0, 12, (rows, _INPUTS))
+        mantissas = random.integers(128, 256, exponents.shape) * random.choice([-1, 1], exponents.shape)
+        return np.ldexp(mantissas / 128, exponents).astype(np.float32)
 
-    layer = torch.nn.Linear(96, 80, bias=False, device="meta")
-    layer.weight = torch.nn.Parameter(draw(80).bfloat16(), requires_grad=False)
-    project, weights = Projection(Context(path, 1), [layer]), layer.weight.float().numpy()
-    inputs = (draw(rows).bfloat16().float().numpy() for rows in range(1, 14))
-    return all(np.array_equal(project(x)[:, :80], defined_product(x, weights)) for x in inputs)
+    weights = draw(_OUTPUTS)
+    packed = product.pack((weights.view(np.uint32) >> 16).astype(np.uint16))
+    return all(
+        np.array_equal(
+            product.project(x, packed, *product.NO_ADAPTERS, path)[:, :_OUTPUTS], defined_product(x, weights)
+        )
+        for x in map(draw, range(1, 2 * TILE_ROWS + 2))
+    )
 
 
 @cache

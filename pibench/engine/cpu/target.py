@@ -15,7 +15,6 @@ from pibench import digests
 F = TypeVar("F", bound=Callable[..., Any])
 
 Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
 Pairs = NDArray[np.uint32]  # Two bf16 values, the even element in the low half.
 Operands = NDArray[np.float32] | NDArray[np.uint16]  # bf16 values, widened or as they are.
 
@@ -27,7 +26,8 @@ TILE_ROWS = 6
 PANEL = 64 if "+avx512f" in _features.split(",") else 16
 
 # Numba notices a change to a kernel's own file, but not to the files that it calls into.
-_sources = digests.of_files(Path(__file__).parent, Path(__file__).parent.glob("*.py"))
+_ENGINE = Path(__file__).parent.parent
+_sources = digests.of_files(_ENGINE, [_ENGINE / "kernels.py", *_ENGINE.glob("cpu/*.py")])
 _CACHE = platformdirs.user_cache_path("pibench") / "kernels" / digests.of_value(_sources)[:16]
 
 

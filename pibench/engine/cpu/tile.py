@@ -12,8 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pibench.engine.kernels.lanes import F32, I32, I64, address, broadcast, call, filled
-from pibench.engine.kernels.target import PANEL, TILE_ROWS, Floats, Operands, Pairs, inner
+from pibench.engine.cpu.lanes import F32, I32, I64, address, broadcast, call, filled
+from pibench.engine.cpu.target import PANEL, TILE_ROWS, Floats, Operands, Pairs, inner
 
 _BF16_DOT_WIDTH = 16
 _PAIRS_PER_CACHE_LINE = 16

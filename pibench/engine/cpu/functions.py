@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from pibench.engine.kernels.lanes import at_least, at_most, fma, low_bits_as_exponent, splat
-from pibench.engine.kernels.target import inner
+from pibench.engine.cpu.lanes import at_least, at_most, fma, low_bits_as_exponent, splat
+from pibench.engine.cpu.target import inner
 
 LN_2 = 0.6931471805599453
 LOG2_E = 1.4426950408889634
