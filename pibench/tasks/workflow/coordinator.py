@@ -88,6 +88,10 @@ class Coordinator:
         except _Stop as stop:
             self._trail.steps.append(Step("stop", stop.detail))
 
+    @property
+    def _requests_left(self) -> int:
+        return self._budgets.tool_requests - len(self._dossier.results)
+
     def _admit(self, node: str) -> None:
         taken = len(self._trail.steps)
         # The clock is read first and once a step, so that a replayed cut falls where the real one did.
@@ -119,21 +123,21 @@ class Coordinator:
         if self._stage == "inputs":
             return prompts.opening(self._dossier.inputs)
         if self._stage == "delivery":
-            return prompts.after_tools(self._fresh_results)
+            return prompts.after_tools(self._fresh_results, self._requests_left)
         return _INSTRUCTIONS[self._stage]
 
     def _correction(self) -> str:
         assert self._fault is not None
         if self._corrections >= self._budgets.corrections:
             reason = f"No correction was left at the {self._stage} stage: {self._fault.message}"
-            raise _Stop(self._fault.outcome, reason, "corrections")
+            budget = "tool_requests" if self._fault.kind == "too_many_tools" else "corrections"
+            raise _Stop(self._fault.outcome, reason, budget)
         self._corrections += 1
         return prompts.correction(self._fault.message, _INSTRUCTIONS[self._stage])
 
     def _validate(self) -> Happened:
-        requests_left = self._budgets.tool_requests - len(self._dossier.results)
         try:
-            accepted, content = validate(self._replies[-1], self._stage, self._dossier, requests_left)
+            accepted, content = validate(self._replies[-1], self._stage, self._dossier, self._requests_left)
         except Fault as fault:
             self._fault = fault
             return "rejected", {"stage": self._stage, "rejected": fault.kind, "fault": fault.message}

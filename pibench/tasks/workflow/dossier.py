@@ -10,8 +10,6 @@ from pibench.tasks.workflow.inputs import Inputs
 from pibench.tasks.workflow.tools import TOOLS, Finding, Refusal
 from scoring.answers import END_MARKERS
 
-RESULT_ID = re.compile("T[0-9]+")
-
 FaultKind = Literal[
     "malformed", "empty", "unfinished_thinking", "cut_off", "unsupported", "invented_result", "too_many_tools"
 ]

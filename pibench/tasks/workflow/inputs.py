@@ -3,11 +3,10 @@
 import math
 
 from attrs import field, frozen
-from attrs.validators import and_, deep_iterable, gt, lt, max_len, min_len
+from attrs.validators import gt, lt, min_len
 
 from pibench.tasks.item import Source, Span
 
-_THREE = and_(min_len(3), max_len(3))
 _AVOGADRO = 6.02214076e23
 _CM3_PER_CUBIC_ANGSTROM = 1e-24
 # Rounding leaves a flat cell, such as one with three angles of 120 degrees, a sliver of volume.
@@ -20,12 +19,17 @@ class Structure:
 
     id: str = field(validator=min_len(1))
     formula: str = field(validator=min_len(1))
-    formula_units: int = field(validator=and_(gt(0), lt(10**6)))
-    molar_mass: float = field(validator=and_(gt(0), lt(1e9)))
-    lengths: tuple[float, ...] = field(validator=deep_iterable(and_(gt(1), lt(1e4)), _THREE))
-    angles: tuple[float, ...] = field(validator=deep_iterable(and_(gt(0), lt(180)), _THREE))
+    formula_units: int = field(validator=[gt(0), lt(10**6)])
+    molar_mass: float = field(validator=[gt(0.0), lt(1e9)])
+    lengths: tuple[float, ...]
+    angles: tuple[float, ...]
 
     def __attrs_post_init__(self) -> None:
+        for name, found, low, high in ("lengths", self.lengths, 1, 10_000), ("angles", self.angles, 0, 180):
+            if len(found) != 3 or not all(low < value < high for value in found):
+                raise ValueError(
+                    f"'{name}' must be three numbers between {low} and {high}, found {list(found)}"
+                )
         if self._skew_squared() < _FLAT:
             raise ValueError(f"the angles {list(self.angles)} of structure {self.id!r} enclose no volume")
 

@@ -15,10 +15,10 @@ from pibench.tasks.single_turn import blank_fields, json_text
 from pibench.tasks.sources import doi_key, source_problems
 from pibench.tasks.workflow import prompts, script, tools
 from pibench.tasks.workflow.coordinator import Coordinator
-from pibench.tasks.workflow.dossier import RESULT_ID, Delivery, one_line
+from pibench.tasks.workflow.dossier import Delivery, one_line
 from pibench.tasks.workflow.inputs import Inputs, Structure
 
-SOURCES = 4
+SOURCE_IDS = ["S1", "S2", "S3", "S4"]
 
 _NO_BUDGETS = (
     "its task has no budgets; in protocol.json give it item_tokens, model_calls, tool_requests, "
@@ -52,16 +52,13 @@ class WorkflowItem(Item):
         if task.budgets is None:
             yield _NO_BUDGETS
         yield from blank_fields(goal=self.goal)
-        if len(self.sources) != SOURCES:
-            yield f"sources: expected {SOURCES}, found {len(self.sources)}"
+        if (names := [source.id for source in self.sources]) != SOURCE_IDS:
+            yield f"sources: expected four, with the ids {', '.join(SOURCE_IDS)}, found {names}"
         for place, source in enumerate(self.sources):
             yield from source_problems(source, f"sources[{place}]")
-            if RESULT_ID.fullmatch(source.id):
-                yield f"sources[{place}].id: {source.id!r} names a tool result; use S{place + 1}"
-        names = [source.id for source in self.sources] + [cell.id for cell in self.verified_structures]
-        for name, count in Counter(names).items():
+        for name, count in Counter(structure.id for structure in self.verified_structures).items():
             if count > 1:
-                yield f"{count} sources or structures have the id {name!r}; give each its own"
+                yield f"verified_structures: {count} have the id {name!r}; give each its own"
         for name, quote in self.reference.evidence.items():
             try:
                 tools.locate(self.inputs, name, quote)

@@ -34,8 +34,8 @@ def opening(inputs: Inputs) -> str:
     return f"{RULES}\n\nGoal: {inputs.goal}\n{passages}\n{structures(inputs)}\n\n{INPUTS}"
 
 
-def after_tools(results: Iterable[str]) -> str:
-    return "\n".join([*results, DELIVERY])
+def after_tools(results: Iterable[str], requests_left: int) -> str:
+    return "\n".join([*results, DELIVERY if requests_left else f"{DELIVERY}\nNo tool requests are left."])
 
 
 def correction(fault: str, instruction: str) -> str:

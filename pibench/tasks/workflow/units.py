@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from pint import UnitRegistry
 
 MAX_UNIT_LENGTH = 40
+_OFFSET_DECIMALS = 9
 
 _SPELLING = str.maketrans(
     dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−·⋅*\u2126\u212b", "0123456789--   \u03a9\u00c5", strict=True))
     | {"℃": "°C", "^": ""}
 )
 _FACTOR = re.compile(r"([A-Za-z_µμΩÅ°]+|%)(-?[1-9])?")
+# pint fails an assertion on these in a product, and warns on a negative value.
+_LOGARITHMIC = ("decibel", "neper", "octave", "decade")
 
 
 class UnitError(ValueError):
@@ -29,23 +32,20 @@ def convert(value: float, source: str, target: str) -> float:
     import pint
 
     registry, _ = _pint()
+    before, after = _expression(source), _expression(target)
     try:
-        result = float(registry.Quantity(float(value), _expression(source)).to(_expression(target)).magnitude)
+        result, offset = (
+            float(registry.Quantity(x, before).to(after).magnitude) for x in (float(value), 0.0)
+        )
     except pint.PintError:
         raise UnitError("these units cannot be converted into each other") from None
     except ArithmeticError:
-        result = math.nan
-    if not math.isfinite(result):
+        result, offset = math.nan, 0.0
+    underflowed = result == 0 and value != 0 and offset == 0
+    if underflowed or not math.isfinite(result):
         raise UnitError("the result is out of range")
-    return result
-
-
-def is_unit(text: str) -> bool:
-    try:
-        _expression(text)
-    except UnitError:
-        return False
-    return True
+    # Subtracting an offset leaves noise: 32 °F would be 6e-14 °C.
+    return round(result, _OFFSET_DECIMALS) + 0.0 if offset else result
 
 
 @cache
@@ -81,9 +81,12 @@ def _name(symbol: str) -> str:
     # A registry remembers each prefixed unit that it has resolved and then accepts a second prefix on
     # it. Only its original names count here, or one item's requests would change another's results.
     registry, original = _pint()
-    if symbol in original:
-        return registry.get_name(symbol)
-    for prefix, unit, _ in registry.parse_unit_name(symbol):
+    readings = (
+        [("", registry.get_name(symbol), "")] if symbol in original else registry.parse_unit_name(symbol)
+    )
+    for prefix, unit, _ in readings:
+        if unit.startswith(_LOGARITHMIC):
+            raise UnitError("logarithmic units are not supported")
         if unit in original:
             return prefix + unit
     raise UnitError("unknown unit")

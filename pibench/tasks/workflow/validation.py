@@ -6,8 +6,9 @@ from typing import Any, Literal
 import scoring
 from pibench.tasks.item import Reply
 from pibench.tasks.single_turn import json_text
-from pibench.tasks.workflow import grounding, prompts, tools
+from pibench.tasks.workflow import prompts, tools
 from pibench.tasks.workflow.dossier import Claim, Delivery, Dossier, Fault, Plan, one_line
+from pibench.tasks.workflow.grounding import Grounds
 
 Stage = Literal["inputs", "evidence", "plan", "tool_calls", "delivery"]
 
@@ -106,9 +107,8 @@ def _accept_evidence(value: Any, dossier: Dossier) -> None:
 def _accept_plan(value: Any, dossier: Dossier) -> None:
     _require_shape(value, _object(dict.fromkeys(PLAN_FIELDS, _TEXT)))
     _require_words(value.items())
-    _raise_worst(
-        fault for text in value.values() for fault in grounding.report_faults(text, dossier.inputs, ())
-    )
+    grounds = Grounds(dossier.inputs, dossier.results)
+    _raise_worst(fault for text in value.values() for fault in grounds.report_faults(text))
     dossier.plan = value
 
 
@@ -129,14 +129,10 @@ def _accept_delivery(value: Any, dossier: Dossier) -> None:
     _require_words([*prose.items(), *(("a claim", claim.text) for claim in claims)])
     plan = Plan(*(prose.get(name, dossier.plan[name]) for name in PLAN_FIELDS))
     delivery = Delivery(claims, plan, prose["limits"], dossier.quotes, tuple(dossier.results))
-    inputs = dossier.inputs
+    grounds = Grounds(dossier.inputs, dossier.results)
     _raise_worst(
-        [fault for claim in claims for fault in grounding.claim_faults(claim, delivery, inputs)]
-        + [
-            fault
-            for text in prose.values()
-            for fault in grounding.report_faults(text, inputs, dossier.results)
-        ]
+        [fault for claim in claims for fault in grounds.claim_faults(claim, delivery)]
+        + [fault for text in prose.values() for fault in grounds.report_faults(text)]
     )
     if not any(map(delivery.spans_behind, claims)):
         raise Fault("unsupported", "no claim cites a source.")
