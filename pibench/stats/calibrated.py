@@ -59,20 +59,24 @@ class Uncertainty:
         # If m clusters carry the variance, the next one is beyond them all once in m + 1 times.
         carrying = _ratio(second * second, fourth)
         # It can lie far out only as far as clusters move as one. The prior says they do, until items differ.
-        between = (pulls * deviations).sum(axis=-1) + span**2 / np.sqrt(clusters.n_items * count)
+        between = (pulls * deviations).sum(axis=-1) + span**2 / np.sqrt(clusters.effective_items * count)
         cohesion = between / (between + clusters.within)
         self._unseen = cohesion / (carrying + 1) / self._effective
 
     def margin(self, side: int, room: Any, confidence: float) -> Any:
         """The distance to the lower (side -1) or upper (side 1) end of the interval."""
-        return self._solve(side * self._skew, room, [(1 + confidence) / 2])
+        level = (1 + confidence) / 2
+        return self._solve(side * self._skew, room, stdtrit(self._effective - 1, level), ndtri(level))
 
     def detectable(self, confidence: float) -> Any:
-        """The smallest true difference whose interval would exclude zero with the chance POWER."""
-        return self._solve(abs(self._skew), self._span, [(1 + confidence) / 2, POWER])
+        """The smallest true difference whose interval would exclude zero with the chance POWER.
 
-    def _solve(self, skew: Any, room: Any, levels: list[float]) -> Any:
-        t, z = stdtrit(self._effective - 1, levels).sum(), ndtri(levels).sum()
+        A study of that difference would estimate the added variance from its clusters too, so t replaces z.
+        """
+        t = stdtrit(self._effective - 1, [(1 + confidence) / 2, POWER]).sum()
+        return self._solve(abs(self._skew), self._span, t, t)
+
+    def _solve(self, skew: Any, room: Any, t: Any, z: Any) -> Any:
         a = 1 + z**2 * self._unseen
         b = z**2 * (SKEW_ALLOWANCE * np.maximum(skew, 0) + self._unseen * room)
         return (b + np.sqrt(b**2 + 4 * a * t**2 * self._variance)) / (2 * a)

@@ -27,7 +27,7 @@ class Clusters:
     sums: Integers
     weights: Integers
     within: Floats
-    n_items: int
+    effective_items: float
 
     @property
     def shares(self) -> Floats:
@@ -52,9 +52,8 @@ def summed(ticks: Integers, codes: Integers, weighting: Weighting) -> Clusters:
     weights = sizes if weighting == "item" else np.ones_like(sizes)
     item_shares = (weights / sizes / weights.sum())[codes]
     within = (item_shares * ((ticks - means[..., codes]) / TICKS) ** 2).sum(axis=-1)
-    return Clusters(
-        sums if weighting == "item" else np.rint(means).astype(np.int64), weights, within, len(codes)
-    )
+    weighted = sums if weighting == "item" else np.rint(means).astype(np.int64)
+    return Clusters(weighted, weights, within, 1 / (item_shares**2).sum())
 
 
 def mean(values: Floats, codes: Integers, weighting: Weighting) -> float:

@@ -16,7 +16,7 @@ MAX_STEPS = 2**16
 def mcnemar(wins: int, losses: int) -> float:
     """The exact test. It takes items to be independent."""
     fewer, more = sorted((wins, losses))
-    return 1.0 if fewer == more else _two_sided(betainc(more, fewer + 1, 0.5))
+    return 1.0 if fewer == more else _two_sided(float(betainc(more, fewer + 1, 0.5)))
 
 
 def sign_flip(sums: Integers) -> float:
