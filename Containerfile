@@ -23,7 +23,7 @@ RUN UV_NO_CACHE=1 python3 -c "from tools import install; install.environment()" 
 # Every cache goes to /tmp, the one place that any user can write to under a read-only root.
 # USER answers getpass, which torch calls, for a uid that has no passwd entry.
 ARG BASE
-ENV PIBENCH_BASE_IMAGE=${BASE} \
+ENV PIBENCH_BUILT_ON=${BASE} \
     PATH=/opt/pibench/.nox/${VARIANT}/bin:${PATH} \
     USER=pibench \
     HOME=/tmp \

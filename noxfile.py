@@ -1,4 +1,4 @@
-"""Thin sessions over the command line. They share one environment, which tools/install.py keeps up to date."""
+"""Thin sessions over the command line. They share the environment that tools/install.py keeps up to date."""
 
 import atexit
 import os

@@ -10,7 +10,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from pibench.errors import BadInput
@@ -21,7 +21,7 @@ LIBRARIES = (
     *("numpy", "scipy", "jinja2", "jsonschema", "regex", "pint", "matplotlib"),
 )
 # Set by the Containerfile, but for the image's id, which only the program that starts it can know.
-CONTAINER_VARIABLES = {"container_image": "PIBENCH_IMAGE", "container_base": "PIBENCH_BASE_IMAGE"}
+CONTAINER_VARIABLES = {"container_image": "PIBENCH_IMAGE", "container_base": "PIBENCH_BUILT_ON"}
 LOCK_VARIANTS = ("cpu.txt", "cuda.txt")
 
 _VECTOR_EXTENSION = re.compile(r"avx.*|amx.*|fma|f16c|sse4_2|asimd.*|sve.*|bf16|i8mm")
@@ -74,9 +74,7 @@ def version_problems(lock_folder: Path) -> list[str]:
 
 def _differences(pins: Iterable[Requirement], lock_name: str) -> list[str]:
     lines = []
-    for pin in pins:
-        if pin.marker and not pin.marker.evaluate():
-            continue
+    for pin in filter(_applies, pins):
         expected, found = pinned_version(pin), _installed(pin.name)
         if found is None:
             lines.append(f"missing: package {pin.name} ({lock_name} expects {expected})")
@@ -107,9 +105,14 @@ def read_pins(lock: Path) -> list[Requirement]:
 def _pin(entry: str) -> Requirement | None:
     try:
         requirement = Requirement(entry)
-    except InvalidRequirement:
+        _applies(requirement)
+    except (ValueError, KeyError, RecursionError):  # of the syntax, or of a marker that makes no sense
         return None
     return requirement if re.fullmatch(r"==[^=*,]+", str(requirement.specifier)) else None
+
+
+def _applies(pin: Requirement) -> bool:
+    return pin.marker is None or pin.marker.evaluate()
 
 
 def pinned_version(pin: Requirement) -> Version:

@@ -18,6 +18,8 @@ LOCKS = ROOT / "lock"
 VARIANTS = ("cpu", "cuda")
 # A page of links to torch's wheels and to nothing else, so no other package can come from there.
 TORCH_CPU_WHEELS = "https://download.pytorch.org/whl/cpu/torch/"
+# A source package would fetch its build tools with no hash.
+CHECKED_WHEELS = ("--require-hashes", "--only-binary", ":all:")
 UV_NAMES_OF_PIP_SETTINGS = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_CERT": "SSL_CERT_FILE"}
 
 
@@ -73,20 +75,24 @@ def _create(folder: Path, locks: list[Path]) -> None:
         sys.exit("This Python cannot make a virtual environment. On Debian or Ubuntu, install python3-venv.")
     print(f"Installing the locked dependencies into {folder}", file=sys.stderr)
     programs = folder / "bin"
-    checked = ["--require-hashes", "--only-binary", ":all:"]
     _run([sys.executable, "-m", "venv", "--clear", str(folder)], f"Could not make {folder}.")
     _run(
-        [str(programs / "python"), "-m", "pip", "install", "--quiet", *checked, "-r", str(locks[0])],
+        [str(programs / "python"), "-m", "pip", "install", "--quiet", *CHECKED_WHEELS, "-r", str(locks[0])],
         "Could not install uv. Check the network, or PIP_INDEX_URL.",
     )
+    sync(programs, locks)
+
+
+def sync(programs: Path, locks: list[Path]) -> None:
+    """Install exactly these locks, of which the last holds torch."""
     _run(
-        _uv_pip(programs, "sync", *checked, *wheel_sources(programs, locks[-1]), *map(str, locks)),
+        _uv_pip(programs, "sync", *CHECKED_WHEELS, *_wheel_sources(programs, locks[-1]), *map(str, locks)),
         f"Could not install the locked dependencies. If {TORCH_CPU_WHEELS} is out of reach, name a folder "
         "that holds torch's wheel in PIP_FIND_LINKS, or set PIBENCH_VARIANT=cuda, which needs PyPI alone.",
     )
 
 
-def wheel_sources(programs: Path, lock: Path) -> list[str]:
+def _wheel_sources(programs: Path, lock: Path) -> list[str]:
     """Where to look besides the index. PyTorch's site is asked only for a wheel that is not at hand."""
     sources = [f"--find-links={place}" for place in os.getenv("PIP_FIND_LINKS", "").split()]
     cpu_build = re.search(r"^torch==\S+\+cpu", lock.read_text(), re.MULTILINE)
