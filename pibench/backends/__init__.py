@@ -35,6 +35,10 @@ class Backend(Protocol):
 def numerics_of(engine: str, device: str, tuning: Tuning) -> Numerics:
     libraries = {name: version(name) for name in ("transformers", "tokenizers")}
     if engine == "invariant":
+        if device == "cuda":
+            from pibench.engine import cuda
+
+            libraries |= cuda.hardware()
         return Numerics(engine, INVARIANT_VERSION, libraries)
     from pibench.engine.reference import hardware
 

@@ -10,8 +10,10 @@ from pibench.engine.loading import read_config
 from pibench.study.protocol import Engine
 
 
-def choose_engine(model: Path, adapters: Sequence[Path]) -> tuple[Engine, str]:
+def choose_engine(model: Path, adapters: Sequence[Path], device: str) -> tuple[Engine, str]:
     """`invariant` where it can be used, and a sentence that tells the user."""
+    if device == "cuda":
+        return "reference", "Engine: reference, as invariant has not been seen to run on a GPU."
     obstacles = [f"the model ({why})" for why in model_obstacles(read_config(model))]
     for adapter in adapters:
         config = storage.read_json(adapter / "adapter_config.json", dict[str, Any])

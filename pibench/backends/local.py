@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 from pibench import digests, storage
@@ -20,6 +21,18 @@ _NOT_DECODING = {"bos_token_id", "eos_token_id", "pad_token_id", "transformers_v
 _PROBE = (Message("user", "Name a metal."),)
 
 
+@attrs.frozen
+class Rescored:
+    """The record that given tokens would have had, and how far each was behind the model's top choice.
+
+    They are not `possible` if the model lacks one, or if generation would have stopped elsewhere.
+    """
+
+    possible: bool
+    record: Record
+    gaps: Sequence[float] = ()
+
+
 class LocalBackend:
     """Arms that share a base: see `loaded_together`."""
 
@@ -29,6 +42,7 @@ class LocalBackend:
         self._context_tokens = _context_limit(
             first, getattr(config.get_text_config(), "max_position_embeddings", None)
         )
+        self._vocabulary = range(config.get_text_config().vocab_size)
         self._arms = {arm.setup.digest: arm for arm in arms}
         chats: dict[str, Chat] = {}
         self._chats = {}
@@ -123,6 +137,32 @@ class LocalBackend:
                 )
             while self._ready:
                 yield self._ready.popleft()
+
+    def rescore(
+        self, given: Sequence[tuple[Request, Sequence[int]]], adapted: bool = True
+    ) -> Iterator[tuple[int, Rescored]]:
+        """Score each request's given tokens in one pass. Yields their index with the result, in any order."""
+        jobs, prompts = [], dict[int, tuple[Chat, Prompt]]()
+        for index, (request, tokens) in enumerate(given):
+            job, chat, prompt = self._job_for(request)
+            prompts[index] = chat, prompt
+            if tokens and self._could_generate(job, tokens):
+                adapter = job.adapter if adapted else None
+                jobs.append(attrs.evolve(job, key=str(index), forced=tokens, adapter=adapter))
+            else:
+                over_context = not tokens and job.max_new_tokens <= 0
+                yield index, Rescored(over_context, self._record(Output(job), *prompts[index]))
+        for output in self._run_all(jobs):
+            gaps = [best - own for best, own in zip(output.best_logprobs, output.logprobs, strict=True)]
+            yield (
+                int(output.job.key),
+                Rescored(True, self._record(output, *prompts[int(output.job.key)]), gaps),
+            )
+
+    def _could_generate(self, job: Job, tokens: Sequence[int]) -> bool:
+        stops = tokens[-1] in job.end_tokens or len(tokens) == job.max_new_tokens
+        goes_on = job.end_tokens.isdisjoint(tokens[:-1]) and len(tokens) <= job.max_new_tokens
+        return stops and goes_on and all(token in self._vocabulary for token in tokens)
 
     def _record(self, output: Output, chat: Chat, prompt: Prompt) -> Record:
         tokens = output.token_ids

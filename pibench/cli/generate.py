@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pibench.cli.options import tuning_options
+from pibench.cli.options import device_option, engine_option, tuning_options
 from pibench.errors import BadInput
 
 if TYPE_CHECKING:
@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The JSON Lines to write."
 )
-@click.option(
-    "--engine", type=click.Choice(["invariant", "reference"]), help="Default: invariant, where it applies."
-)
+@engine_option("invariant where it applies, on a CPU")
+@device_option("cpu")
 @click.option("--max-new-tokens", type=click.IntRange(1), default=256, show_default=True)
 @click.option(
     "--temperature", type=click.FloatRange(0, 100), default=0.0, help="Sample.  [default: 0, greedy]"
@@ -38,7 +37,7 @@ def generate(
     """Answer a file of {"id", "messages"} lines. Repeat it to resume."""
     import attrs
 
-    from pibench.records import Sampling
+    from pibench.records import Request, Sampling
     from pibench.stages import generate as stage
     from pibench.study.protocol import Arm
 
@@ -47,9 +46,10 @@ def generate(
     lines, tuning = stage.read_prompts(prompts), attrs.evolve(tuning, trace=trace)
     arm = Arm(name=asked["model"], model=asked["model"], revision=asked["revision"], adapter=asked["adapter"])
     sampling = Sampling(asked["temperature"], asked["seed"]) if asked["temperature"] else None
-    stage.generate(
-        lines, stage.locate_arm(arm, asked["engine"], tuning), max_new_tokens, sampling, tuning, out
-    )
+    device = asked["device"] or "cpu"
+    located = stage.locate_arm(arm, asked["engine"], device, tuning)
+    requests = [Request(located.setup, line.messages, max_new_tokens, sampling) for line in lines]
+    stage.generate(list(zip(lines, requests, strict=True)), located, device, tuning, out)
     click.echo(out)
 
 

@@ -53,3 +53,13 @@ def tuning_options(command: Callable[..., None]) -> Callable[..., None]:
         command(tuning=Tuning(batch_size=batch_size, threads=threads, cache_gib=cache_gib), **others)
 
     return with_tuning
+
+
+def engine_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--engine", type=click.Choice(["invariant", "reference"]), help=f"[default: {default}]"
+    )
+
+
+def device_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option("--device", type=click.Choice(["cpu", "cuda"]), help=f"[default: {default}]")

@@ -38,15 +38,6 @@ def lock(study: "Study", amend: str | None) -> None:
 
 @click.command()
 @study_option
-def fetch(study: "Study") -> None:
-    """Download the bound models, so that the other steps need no network."""
-    from pibench.stages.setups import checked_folders
-
-    click.echo(f"The files of {len(checked_folders(study))} arms are here, and are as bound.")
-
-
-@click.command()
-@study_option
 @json_option
 def verify(study: "Study", as_json: bool) -> None:
     """Check the models, the lock, the banks, the plan and the scorers."""
@@ -94,4 +85,4 @@ def score(study: "Study", as_json: bool) -> None:
     show({arm: dict(counts) for arm, counts in outcomes.items()}, "\n".join(lines), as_json)
 
 
-COMMANDS = (bind, lock, fetch, verify, infer, score)
+COMMANDS = (bind, lock, verify, infer, score)

@@ -12,7 +12,7 @@ from pibench import journal, storage
 from pibench.backends import LocatedArm, numerics_of, open_backend
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
-from pibench.records import Message, Record, Request, Sampling
+from pibench.records import Message, Record, Request
 from pibench.stages import progress
 from pibench.stages.setups import setup_of
 from pibench.study import model_files
@@ -35,7 +35,7 @@ def read_prompts(path: Path) -> list[PromptLine]:
     return lines
 
 
-def locate_arm(arm: Arm, engine: Engine | None, tuning: Tuning) -> LocatedArm:
+def locate_arm(arm: Arm, engine: Engine | None, device: str, tuning: Tuning) -> LocatedArm:
     """Bind an arm on the spot. Folders are relative to the current one."""
     here = Path()
     model = model_files.bind(here, arm.model, arm.revision, "model")
@@ -45,22 +45,21 @@ def locate_arm(arm: Arm, engine: Engine | None, tuning: Tuning) -> LocatedArm:
     if engine is None:
         from pibench.backends.choice import choose_engine
 
-        engine, why = choose_engine(model_folder, [adapter_folder] if adapter_folder else [])
+        engine, why = choose_engine(model_folder, [adapter_folder] if adapter_folder else [], device)
         progress.notice(why)
-    setup = setup_of(arm, Binding(model, adapter), None, numerics_of(engine, "cpu", tuning))
+    setup = setup_of(arm, Binding(model, adapter), None, numerics_of(engine, device, tuning))
     return LocatedArm(arm.name, arm.model, setup, model_folder, adapter_folder)
 
 
 def generate(
-    lines: list[PromptLine],
+    asked: list[tuple[PromptLine, Request]],
     arm: LocatedArm,
-    max_new_tokens: int,
-    sampling: Sampling | None,
+    device: str,
     tuning: Tuning,
     out: Path,
 ) -> None:
     """Write `out` in input order. Until then, answers are journalled in a folder beside it, for a resume."""
-    requests = [Request(arm.setup, line.messages, max_new_tokens, sampling) for line in lines]
+    requests = [request for _, request in asked]
     unfinished = out.with_name(f"{out.name}.unfinished")
     with journal.exclusive(unfinished):
         kept = journal.Journal(unfinished / "records.jsonl", Record)
@@ -69,7 +68,7 @@ def generate(
         if reused := sum(request.digest in records for request in requests):
             progress.notice(f"Resuming: {reused} of {len(requests)} answers are there.")
         if todo:
-            backend = open_backend([arm], "cpu", tuning)
+            backend = open_backend([arm], device, tuning)
             for request in todo.values():
                 backend.submit(request)
             with progress.bar(len(todo), arm.source) as bar:
@@ -77,7 +76,7 @@ def generate(
                     kept.append(record)
                     records[record.request] = record
                     bar.update()
-        answers = (_answer(line, records[one.digest]) for line, one in zip(lines, requests, strict=True))
+        answers = (_answer(line, records[one.digest]) for line, one in asked)
         storage.write(out, storage.lines_bytes(answers))
         shutil.rmtree(unfinished)
 

@@ -36,13 +36,15 @@ class Tally:
 class _Recorder:
     """Writes one session into the study's run folder, as it happens."""
 
-    def __init__(self, study: Study, setups: dict[str, Setup]) -> None:
+    def __init__(self, study: Study, setups: dict[str, Setup], tools: dict[str, str]) -> None:
         self._study, self._setups = study, setups
         self._started = time.perf_counter()
         self._earlier = study.run().sessions if study.run_path.exists() else ()
         self._journalled = {digests.of_value(storage.plain(step)) for step in study.steps.read()}
         self._steps_seen: Counter[Attempt] = Counter()
-        self.session = Session(id=uuid.uuid4().hex, started=now(), environment=environment.describe())
+        self.session = Session(
+            id=uuid.uuid4().hex, started=now(), environment=environment.describe(), tools=tools
+        )
         self._save()
 
     def keep(self, record: Record) -> Record:
@@ -86,7 +88,8 @@ def infer(study: Study, tuning: Tuning, opener: OpenBackend = open_backend) -> d
         arms = located_arms(study, setups)
         _explain_changes(study, setups)
         records = {record.request: record for record in study.records.read()}
-        recorder = _Recorder(study, setups)
+        tools = {name: version for one in attempts for name, version in one.item.tool_versions.items()}
+        recorder = _Recorder(study, setups, tools)
         for attempt in attempts:
             attempt.catch_up(records)
             recorder.keep_steps(attempt)

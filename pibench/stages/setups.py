@@ -1,6 +1,6 @@
 """From an arm's bindings to its identity, and to folders that are seen to match it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -80,13 +80,24 @@ def require_current(study: Study) -> None:
         raise Incomplete("The run is out of date. Run `pibench infer`.", problems)
 
 
-def checked_folders(study: Study) -> dict[str, tuple[Path, Path | None]]:
-    """Each arm's model and adapter folders. Hashes every file, and refuses any that is not as bound."""
+def fetch_models(study: Study) -> int:
+    """Download what is bound to the hub, and return how many models and adapters that is."""
+    parts: tuple[Part, ...] = ("model", "adapter")
+    bound = [(getattr(binding, part), part) for binding in bindings_of(study).values() for part in parts]
+    return len({model_files.locate(study.root, one, part) for one, part in bound if one and one.revision})
+
+
+def checked_folders(study: Study, offered: Sequence[Path] = ()) -> dict[str, tuple[Path, Path | None]]:
+    """Each arm's model and adapter folders. Hashes every file, and refuses any that is not as bound.
+
+    An `offered` folder is used for the model whose files it holds.
+    """
     hash_once = cache(model_files.hash_folder)
     problems: dict[str, None] = {}
 
     def checked(bound: Bound, part: Part) -> Path:
-        folder = model_files.locate(study.root, bound, part)
+        folder = next((one for one in offered if hash_once(one, part) == bound.files), None)
+        folder = folder or model_files.locate(study.root, bound, part)
         found = hash_once(folder, part)
         problems.update(dict.fromkeys(digests.differences(bound.files, found, f"{bound.source}/")))
         return folder
@@ -95,14 +106,16 @@ def checked_folders(study: Study) -> dict[str, tuple[Path, Path | None]]:
         name: (checked(one.model, "model"), checked(one.adapter, "adapter") if one.adapter else None)
         for name, one in bindings_of(study).items()
     }
+    if unused := [one for one in offered if all(one != model for model, _ in folders.values())]:
+        raise Mismatch(f"{unused[0]} does not hold the files of any bound model.", problems)
     if problems:
         advice = "Restore them, or run `pibench bind` if the change is meant."
         raise Mismatch(f"Files differ from {study.bindings_path.name}. {advice}", problems)
     return folders
 
 
-def located_arms(study: Study, setups: Mapping[str, Setup]) -> list[LocatedArm]:
-    folders = checked_folders(study)
+def located_arms(study: Study, setups: Mapping[str, Setup], offered: Sequence[Path] = ()) -> list[LocatedArm]:
+    folders = checked_folders(study, offered)
     return [
         LocatedArm(arm.name, arm.model, setups[arm.name], *folders[arm.name]) for arm in study.protocol.arms
     ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from pibench.records import Setup
 
@@ -26,6 +26,7 @@ class Session:
     id: str
     started: str
     environment: dict[str, str]
+    tools: dict[str, str] = Factory(dict)
     loads: tuple[Load, ...] = ()
     seconds: float | None = None
 

@@ -26,6 +26,10 @@ GIB = 2**30
 
 
 def kernels_for(device: str, tuning: Tuning) -> Kernels:
+    if device == "cuda":
+        from pibench.engine.cuda.device import CudaKernels
+
+        return CudaKernels()
     from pibench.engine.cpu.device import CpuKernels
 
     return CpuKernels(tuning.threads)

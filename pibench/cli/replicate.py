@@ -1,0 +1,116 @@
+"""`pibench replicate`, and `pibench fetch`, which lets it and the study's steps run offline."""
+
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pibench.cli.options import device_option, engine_option, json_option, show, tuning_options
+from pibench.errors import BadInput, Mismatch
+
+if TYPE_CHECKING:
+    from pibench.engine.jobs import Tuning
+    from pibench.stages.replicate import Audit, Replication
+
+
+@click.command()
+@click.argument("report", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--study", type=click.Path(path_type=Path), default=".", help="The study, if no REPORT is named."
+)
+def fetch(report: Path | None, study: Path) -> None:
+    """Download the models that a study or a report is bound to."""
+    from pibench.stages.check import opened
+    from pibench.stages.setups import fetch_models
+    from pibench.study import Study
+
+    if report is None:
+        count = fetch_models(Study(study))
+    else:
+        with opened(report) as root:
+            count = fetch_models(Study(root / "study"))
+    click.echo(f"All that is bound to the hub is in the cache: {count} models and adapters.")
+
+
+@click.command()
+@click.argument("report", type=click.Path(path_type=Path))
+@click.option(
+    "--audit", is_flag=True, help="Test the records up to rounding, in one pass. For other hardware."
+)
+@click.option(
+    "--sample", type=click.IntRange(1), metavar="N", help="Only N answers, drawn from all arms and items."
+)
+@click.option("--seed", type=int, help="Decides the sample.  [default: a random one, which is printed]")
+@click.option("--digest", metavar="SEAL", help="The seal that the authors published.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder that holds one of the bound models. It is recognised by its digests.",
+)
+@engine_option("the study's")
+@device_option("the study's")
+@tuning_options
+@json_option
+def replicate(report: Path, audit: bool, tuning: "Tuning", as_json: bool, **asked: Any) -> None:
+    """Regenerate a report's outputs from the bound models, and compare."""
+    from pibench.stages import replicate as stage
+
+    if asked["seed"] is not None and not asked["sample"]:
+        raise BadInput("--seed decides a sample. Give its size with --sample.")
+    seed = secrets.randbelow(10**9) if asked["seed"] is None else asked["seed"]
+    sample = stage.Sample(asked["sample"], seed) if asked["sample"] else None
+    rig = stage.Rig(engine=asked["engine"], device=asked["device"], tuning=tuning, models=asked["models"])
+    with stage.original(report, asked["digest"]) as original:
+        result = stage.audit(original, sample, rig) if audit else stage.regenerate(original, sample, rig)
+    if isinstance(result, stage.Audit):
+        good, lines = result.passed, list(_describe_audit(result))
+    else:
+        good, lines = result.identical, list(_describe_replication(result))
+    show(result, "\n".join([*lines, *([f"The sample's seed was {seed}."] if sample else [])]), as_json)
+    if not good:
+        raise SystemExit(Mismatch.exit_status)
+
+
+def _describe_replication(result: "Replication") -> Iterator[str]:
+    scope = f"{result.regenerated} of {result.attempts} answers were regenerated"
+    if result.identical:
+        yield f"Identical: {scope}, and every token and log-probability is equal."
+    else:
+        yield f"Different: {scope}, and {len(result.divergences)} of them differ."
+    for one in result.divergences:
+        place = f"turn {one.turn}" + (f", token {one.token}" if one.token else "")
+        yield f"  {one.arm}, {one.task} {one.item}, {place}: another {one.what}"
+        yield f"    recorded {one.recorded}\n    found    {one.found}"
+    yield "The environments differ in:" if result.environment else "The environments are alike."
+    yield from (f"  {line}" for line in result.environment)
+    if not result.identical:
+        yield f"{result.changed_verdicts} answers score differently."
+        yield "Conclusions that change:" if result.changed_conclusions else "No conclusion changes."
+        yield from (f"  {line}" for line in result.changed_conclusions)
+        yield "Where equal bits cannot be expected, use --audit."
+    if result.results_digest != result.recorded_digest:
+        yield f"The report's results digest is {result.recorded_digest}. See `pibench check`."
+    if result.regenerated == result.attempts:
+        yield f"Results digest: {result.results_digest}"
+
+
+def _describe_audit(result: "Audit") -> Iterator[str]:
+    if result.passed:
+        yield "Passed: the records are what the bound models give, up to rounding."
+    else:
+        yield "Failed: the bound models do not give these records."
+    for arm in result.arms:
+        yield (
+            f"  {arm.arm}: {arm.answers} outputs, {arm.tokens} tokens; mean error {arm.mean_error:.4f}, "
+            f"largest {arm.largest_error:.2f}, furthest behind the top choice {arm.largest_gap:.2f}"
+        )
+        yield from (f"    {problem}" for problem in arm.problems)
+        if not arm.problems and not arm.base_ruled_out:
+            yield "    This adapter changes too little for the audit to tell it from its base."
+
+
+COMMANDS = (fetch, replicate)

@@ -1,0 +1,74 @@
+"""The report under test, the part of it that the reviewer chose, and the machine it is tested on."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from attrs import frozen
+
+from pibench import digests
+from pibench.backends import LocatedArm, numerics_of
+from pibench.engine.jobs import Tuning
+from pibench.errors import BadInput
+from pibench.stages.check import opened, require_sealed
+from pibench.stages.score import Scores, score
+from pibench.stages.setups import located_arms, require_current, setups_of
+from pibench.study import Study
+from pibench.study.model_files import local_folder
+from pibench.tasks.attempt import Attempt
+
+
+@frozen
+class Sample:
+    size: int
+    seed: int
+
+
+@frozen(kw_only=True)
+class Rig:
+    """An engine or device of None is the study's own. `models` are folders to look in for local models."""
+
+    engine: str | None = None
+    device: str | None = None
+    tuning: Tuning = Tuning()
+    models: tuple[Path, ...] = ()
+
+
+@frozen
+class Original:
+    study: Study
+    scores: Scores
+    results_digest: str
+
+    def attempts(self, sample: Sample | None) -> list[Attempt]:
+        """A sample follows from its seed and the items' names, so the authors cannot know it in advance."""
+        attempts = [scored.attempt for scored in self.scores.attempts]
+        if sample is None:
+            return attempts
+        return heapq.nsmallest(
+            sample.size, attempts, lambda one: digests.of_value([sample.seed, one.arm, one.task, one.item.id])
+        )
+
+    def arms(self, rig: Rig) -> list[LocatedArm]:
+        for model in (binding.model for binding in self.study.bindings().arms.values()):
+            if not (model.revision or rig.models or local_folder(self.study.root, model.source).is_dir()):
+                raise BadInput(
+                    f"The report holds no base weights. Name your copy of {model.source} with --model."
+                )
+        numerics = numerics_of(rig.engine or self.study.protocol.engine, self.device(rig), rig.tuning)
+        return located_arms(self.study, setups_of(self.study, numerics), rig.models)
+
+    def device(self, rig: Rig) -> str:
+        return rig.device or self.study.protocol.device
+
+
+@contextmanager
+def original(report: Path, published_seal: str | None = None) -> Iterator[Original]:
+    """Open a report's folder or archive. Nothing is written into it."""
+    with opened(report) as root:
+        sealed = require_sealed(root, published_seal)
+        study = Study(root / "study")
+        study.require_locked()
+        require_current(study)
+        yield Original(study, score(study), sealed.manifest.results_digest)
