@@ -96,7 +96,7 @@ def stage_examples(study: Study, stage: Stage, chat: Chat) -> Iterator[Example]:
 
 def _model(study: Study, recipe: Recipe, lesson: Lesson, source: Path) -> Any:
     # float32, because many CPUs have no bf16 instructions.
-    base = load_model(source).float()
+    base = load_model(source, "cpu").float()
     if lesson.previous is None:
         return adapters.start(base, recipe.lora, recipe.seed)
     return adapters.resume(base, recipe.lora, _adapter_folder(study, lesson.previous))

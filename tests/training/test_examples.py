@@ -59,7 +59,7 @@ def test_a_template_whose_answers_cannot_be_marked_off_is_refused(tiny_llama, tm
 
 
 def test_the_loss_is_transformers_own_with_the_prompt_masked(tiny_llama):
-    model, example = load_model(tiny_llama).float(), Example([5, 6, 7, 8, 9, 10], [2, 3, 5])
+    model, example = load_model(tiny_llama, "cpu").float(), Example([5, 6, 7, 8, 9, 10], [2, 3, 5])
     labels = torch.tensor([[-100, -100, 7, 8, -100, 10]])
     expected = model(input_ids=torch.tensor([example.token_ids]), labels=labels).loss
     assert summed_loss(model, example).item() / 3 == pytest.approx(expected.item())

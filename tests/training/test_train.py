@@ -31,7 +31,7 @@ def test_the_saved_adapter_lowers_the_loss_under_stock_peft(folder, chat):
     study = Study(folder)
     train(study, ["first"])
     unseen = next(stage_examples(study, read_recipe(study).stages[1], chat))
-    base = load_model(folder / "llama").float()
+    base = load_model(folder / "llama", "cpu").float()
     before = summed_loss(base, unseen)
     assert summed_loss(peft.PeftModel.from_pretrained(base, folder / "data/first"), unseen) < 0.7 * before
 
