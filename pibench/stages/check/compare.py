@@ -1,17 +1,18 @@
 """Make a report again from its own copy of the study, and compare."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
 from pibench import digests, storage
-from pibench.errors import PibenchError
+from pibench.errors import BadInput, PibenchError
 from pibench.stages.check.excerpts import differing_lines
 from pibench.stages.check.seal import Sealed, file_changes, read_seal, seal_changes
 from pibench.stages.check.unpack import opened
 from pibench.stages.report import snapshot
-from pibench.stages.report.derive import RESULTS, VERDICTS, derive
+from pibench.stages.report.derive import INPUTS, RESULTS, VERDICTS, derive
 from pibench.stages.report.document import one_line
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, installed_versions, numerics_of
@@ -21,6 +22,7 @@ from pibench.stages.setups import require_current
 from pibench.study import Study
 
 _SCORING = ("scorers", "tools")
+_ADVICE_TO_AUTHORS = re.compile(r"(?<=\.) [^.]*`pibench [^.]*\.$")
 
 
 @attrs.frozen(kw_only=True)
@@ -71,11 +73,15 @@ def _other_versions(sealed: Versions) -> dict[str, str]:
 
 def _makers(name: str) -> tuple[str, ...]:
     """The versioned parts on which a file's bytes depend."""
-    if name == VERDICTS or name.startswith(f"{snapshot.FOLDER}/"):
+    if name in (VERDICTS, INPUTS) or _is_input(name):
         return _SCORING
     if name == RESULTS:
         return (*_SCORING, "statistics")
     return (*_SCORING, "statistics", "renderer", *(["matplotlib"] if _is_figure(name) else []))
+
+
+def _is_input(name: str) -> bool:
+    return name.startswith(f"{snapshot.FOLDER}/")
 
 
 def _is_figure(name: str) -> bool:
@@ -94,17 +100,26 @@ class _Remake:
         self.unconfirmed: list[str] = []
 
     def run(self) -> None:
-        # What fails before rescoring begins is no version's doing.
+        # Until rescoring begins, only a file that this version cannot read may be another version's doing.
         makers: tuple[str, ...] = ()
         try:
+            self._compare_inputs()
             study = Study(self._root / snapshot.FOLDER)
             study.require_locked()
             require_current(study)
             makers = _makers(RESULTS)
             self._compare(self._findings(study))
         except PibenchError as error:
-            lines = [f"cannot be recomputed: {error.message}", *(f"  {line}" for line in error.problems)]
+            makers += ("pibench",) if isinstance(error, BadInput) else ()
+            cause = _ADVICE_TO_AUTHORS.sub("", error.message)
+            lines = [f"cannot be recomputed: {cause}", *(f"  {line}" for line in error.problems)]
             self._note(makers, [line.replace(f"{self._root}/", "") for line in lines])
+
+    def _compare_inputs(self) -> None:
+        """Names an input that was edited afterwards, where recomputing would show only its effects."""
+        made_from = storage.read_json(self._root / INPUTS, snapshot.Inputs).files
+        held = {name: digest for name, digest in self._listed.items() if _is_input(name)}
+        self.changes += digests.differences(made_from, held)
 
     def _findings(self, study: Study) -> Findings:
         scores = score(study)
@@ -121,7 +136,7 @@ class _Remake:
             self._compare_file(name, digests.of_bytes(content), content)
             made.add(name)
         for name in sorted(self._listed.keys() - made):
-            makers = () if name.startswith(f"{snapshot.FOLDER}/") else _makers("")
+            makers = () if _is_input(name) else _makers("")
             self._note(makers, [f"extra: {name} (listed, but no part of this report)"])
         manifest = Manifest(
             results_digest=findings.results.digest,

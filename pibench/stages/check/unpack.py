@@ -1,5 +1,6 @@
 """Open a stranger's report: plain files only, within limits, and nothing written outside a scratch folder."""
 
+import os
 import re
 import shutil
 import stat
@@ -20,7 +21,7 @@ MAX_BYTES = 32 * 2**30
 MAX_GROWTH, GROWTH_ALLOWANCE = 100, 64 * 2**20
 
 # Windows reads a backslash as a separator and a colon as a drive, and drops a name's last dots and spaces.
-_UNSAFE_PART = re.compile(r"[. ]*|.*[\\:\x00].*", re.DOTALL)
+_UNSAFE_PART = re.compile(r"[. ]*|.*[\\:].*" if os.name == "nt" else r"[. ]*|.*\\.*", re.DOTALL)
 _ENCRYPTED = 0x1
 
 

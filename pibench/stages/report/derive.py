@@ -10,8 +10,9 @@ from pibench.stages.report.document import Forest, Table
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.forest import draw
 from pibench.stages.report.methods import methods
+from pibench.stages.report.snapshot import Inputs
 
-VERDICTS, RESULTS, PAGE, METHODS = "verdicts.jsonl", "results.json", "index.html", "methods.txt"
+VERDICTS, RESULTS, INPUTS = "verdicts.jsonl", "results.json", "inputs.json"
 PAGE_ROWS = 500
 
 
@@ -29,8 +30,8 @@ def derive(findings: Findings, shown_figures: Mapping[str, bytes]) -> Iterator[t
         elif isinstance(block, Forest):
             yield block.file, (figure := draw(block.contrasts))
             images[block.file] = base64.b64encode(shown_figures.get(block.file, figure)).decode()
-    yield METHODS, f"{methods(findings)}\n".encode()
-    yield "report.md", formats.markdown(protocol.title, front + back)
+    yield "methods.txt", f"{methods(findings)}\n".encode()
+    yield "report.md", formats.markdown(protocol.title, protocol.description, front + back)
     page = pages.render(
         Path(__file__).parent / "page",
         protocol.title,
@@ -43,7 +44,8 @@ def derive(findings: Findings, shown_figures: Mapping[str, bytes]) -> Iterator[t
         images=images,
         page_rows=PAGE_ROWS,
     )
-    yield PAGE, page
+    yield "index.html", page
+    yield INPUTS, storage.json_bytes(Inputs(files=findings.inputs))
 
 
 def _results_json(findings: Findings) -> bytes:

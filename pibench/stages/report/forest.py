@@ -15,8 +15,8 @@ from pibench.stages.report.document import one_line, shown
 from pibench.stats import Difference
 
 WIDTH, ROW, TOP, BOTTOM = 9.0, 0.24, 0.4, 0.6  # inches
-PLOT_LEFT, PLOT_RIGHT = 0.33, 0.72  # shares of the width
-LABEL_LENGTH = 40
+PLOT_LEFT, PLOT_RIGHT = 0.29, 0.73  # shares of the width
+LABEL_LENGTH = 34
 GREY = "#8a939d"
 # Told apart by shape too, for print and for readers without colour vision.
 MARKS = {"better": ("#00694c", ">"), "worse": ("#a83800", "<"), "inconclusive": ("#1c2229", "o")}

@@ -54,11 +54,11 @@ def latex(table: Table) -> bytes:
     )
 
 
-def markdown(title: str, sections: Sequence[Section]) -> bytes:
-    parts = [f"# {_escaped(title)}"]
+def markdown(title: str, description: str, sections: Sequence[Section]) -> bytes:
+    parts = [f"# {_escaped(title)}", _escaped(description)]
     for section in sections:
         parts += [f"## {section.title}", *map(_markdown_block, section.blocks)]
-    return _text("\n\n".join(parts))
+    return _text("\n\n".join(filter(None, parts)))
 
 
 def _markdown_block(block: Block) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+import attrs
 
 from pibench import digests, storage
 from pibench.stages.analysis import Analysis, analyse
@@ -12,9 +12,11 @@ from pibench.stages.score import Scores
 from pibench.study import Study
 
 SCORE_DECIMALS = 9
+# Sentences about the figures. They change with a review's progress, while the figures do not.
+_WORDING = ("not_evaluated", "no_interval", "conclusion")
 
 
-@frozen(kw_only=True)
+@attrs.frozen(kw_only=True)
 class Results:
     """`verdicts` is the content of verdicts.jsonl."""
 
@@ -38,7 +40,7 @@ def results_of(study: Study, scores: Scores) -> Results:
         },
         "verdicts": digests.of_bytes(verdicts),
         "review": storage.plain([review.items, review.agreement]),
-        "analysis": storage.plain(analysis),
+        "analysis": attrs.asdict(analysis, filter=attrs.filters.exclude(*_WORDING)),
     }
     return Results(digest=digests.of_value(science), analysis=analysis, review=review, verdicts=verdicts)
 

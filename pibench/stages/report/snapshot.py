@@ -26,6 +26,14 @@ class Scoring:
     seconds: float
 
 
+@frozen(kw_only=True)
+class Inputs:
+    """inputs.json: the files from which the pages and tables were made."""
+
+    format: int = 1
+    files: dict[str, str]
+
+
 @frozen
 class AdapterFile:
     """Its digest comes from the bindings, so that checking a report never opens a path that it names."""

@@ -127,6 +127,7 @@ async function card({ place, index, arms }) {
   const column = (arm) => {
     const [reason, answer, cited, outputs, steps] = item.answers[arm];
     const { outcome, scores } = results[task.results[arm][index]];
+    const raw = outputs.map((text) => element("pre", { className: "raw" }, texts[text]));
     return element(
       "div",
       { className: "panel" },
@@ -136,18 +137,19 @@ async function card({ place, index, arms }) {
       label(texts[answer] === null ? "Nothing was delivered" : "Answer"),
       texts[answer] !== null && passage(texts[answer]),
       ...item.sources.filter(([id]) => cited.some((span) => span[0] === id)).map((one) => source(one, cited, true)),
-      fold("Raw output", texts[answer] === null && outputs.length === 1, ...outputs.map((text) => element("pre", { className: "raw" }, texts[text]))),
+      fold("Raw output", texts[answer] === null && raw.length === 1, ...raw),
       steps.length > 0 && fold(`${steps.length} steps (diagnostics, not scored)`, false, stepList(steps)),
     );
   };
   const { kind } = results[task.results[0][index]];
+  const labels = [...new Set([task.name, kind]), `cluster ${item.cluster}`].join(" · ");
   return element(
     "article",
     { className: "item" },
-    element("h3", {}, item.id, element("span", { className: "note" }, ` ${task.name} · ${kind} · cluster ${item.cluster}`)),
+    element("h3", {}, item.id, element("span", { className: "note" }, ` ${labels}`)),
     label("Question"),
     passage(texts[item.question]),
-    ...item.sources.map((one) => source(one, [], item.sources.length === 1)),
+    ...item.sources.map((one) => source(one, [], item.sources.length <= 2)),
     label("Reference"),
     passage(texts[item.reference]),
     element("div", { className: "arms" }, ...arms.map(column)),

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from pibench.stages.report.document import Block, Prose, Section, Style, Table, styled
+from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.methods import methods
 from pibench.stages.report.timeline import order_of_lock
@@ -119,6 +119,4 @@ def proof(findings: Findings) -> Section:
         "one that agrees with itself, so take the seal from where the authors published it. "
         "`pibench replicate REPORT` regenerates the outputs."
     )
-    columns: dict[str, Style] = {"File": "text", "SHA-256": "digest"}
-    inputs = Table("inputs", "The study's files", columns, list(findings.inputs.items()), folded=True)
-    return Section("methods", "Methods and proof", [Prose(methods(findings)), Prose(how), inputs])
+    return Section("methods", "Methods and proof", [Prose(methods(findings)), Prose(how)])

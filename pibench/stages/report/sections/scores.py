@@ -64,7 +64,11 @@ def _differences(
     rows = [_difference_row(one, source) for one in contrasts]
     yield Table(f"{source}_{role}", title, _DIFFERENCES, rows, folded=role == "stage")
     reasons = (one.result.no_interval if one.result else one.not_evaluated for one in contrasts)
-    yield from (Prose(reason, "note") for reason in dict.fromkeys(reasons) if reason)
+    # Until unblinding, the review's section opens with the one reason for all its rows.
+    if source == "program" or findings.results.review.state == "unblinded":
+        yield from (Prose(reason, "note") for reason in dict.fromkeys(reasons) if reason)
+    if any(len(set(one.result.bootstrap_interval)) == 1 for one in contrasts if one.result):
+        yield Prose("A bootstrap interval of zero width is no certainty: its clusters did not vary.", "note")
 
 
 def _label(name: str, exploratory: bool) -> str:

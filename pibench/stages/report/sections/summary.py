@@ -61,8 +61,8 @@ def _confirmed(findings: Findings) -> str:
     waiting = sum(test.not_evaluated is not None for test in tests)
     return (
         f"A difference is established in {len(established) or 'none'} of {counted(len(tests), 'test')}"
-        + (f": {listed(established)}." if established else ".")
-        + (f" {waiting} could not be evaluated." if waiting else "")
+        + (f": {listed(established)}" if established else "")
+        + (f"; {waiting} could not be evaluated." if waiting else ".")
     )
 
 
