@@ -49,9 +49,9 @@ def _refuse_other_types(kind: Any, expected: str, *accepted: type) -> None:
 
 
 _refuse_other_types(str, "text", str)
+_refuse_other_types(bool, "true or false", bool)  # Before int, whose hook it would inherit.
 _refuse_other_types(int, "a whole number", int)
 _refuse_other_types(float, "a number", float, int)
-_refuse_other_types(bool, "true or false", bool)
 _refuse_other_types(tuple[str, ...], "a list of texts", list, tuple)
 
 

@@ -31,7 +31,7 @@ class Rig:
 
     engine: str | None = None
     device: str | None = None
-    tuning: Tuning = Tuning()
+    tuning: Tuning
     models: tuple[Path, ...] = ()
 
 
