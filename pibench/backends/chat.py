@@ -17,8 +17,15 @@ from pibench.errors import BadInput
 from pibench.records import Message
 
 # Some templates write today's date into the prompt. This is the one that Llama's falls back on.
-TEMPLATE_DATE = datetime(2024, 7, 26)
-_FROZEN_CLOCK = {"date_string": "26 Jul 2024", "strftime_now": TEMPLATE_DATE.strftime}
+_DATE = datetime(2024, 7, 26)
+_DATE_FIELDS = {f"%{code}": _DATE.strftime(f"%{code}") for code in "aAbBdHIjmMpSyYcxX"}
+_DATE_FIELDS |= {"%-d": "26", "%e": "26", "%-m": "7", "%F": "2024-07-26"}
+# transformers passes only plain data to a template, so its clock is shadowed by a macro.
+_FROZEN_CLOCK = (
+    "{% macro strftime_now(format) %}{{ format"
+    + "".join(f" | replace('{code}', '{text}')" for code, text in _DATE_FIELDS.items())
+    + " }}{% endmacro %}{% set date_string = date_string | default('26 Jul 2024') %}\n"
+)
 
 # Noncharacters, which Unicode reserves for a program's own use.
 _HIDDEN = "\ufdd0{}\ufdd1"
@@ -47,7 +54,9 @@ class Chat:
             raise BadInput(f"{folder} has no chat template. Save one there as chat_template.jinja.")
         if unused := [name for name in options if name not in self._tokenizer.get_chat_template()]:
             raise BadInput(f"The chat template of {folder} has no option {unused[0]!r}.")
-        self._folder, self._options = folder, _FROZEN_CLOCK | options
+        self._folder, self._options = folder, options
+        if re.search("strftime_now|date_string", template := self._tokenizer.get_chat_template()):
+            self._tokenizer.chat_template = _FROZEN_CLOCK + template
         self._vocabulary = config.get_text_config().vocab_size
         added = self._tokenizer.added_tokens_decoder
         self._control_ids = {token.content: number for number, token in added.items() if token.special}
