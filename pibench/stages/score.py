@@ -3,10 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from attrs import frozen
 
-from pibench import storage
+from pibench import digests, storage
 from pibench.banks import clusters_of, read_banks
 from pibench.errors import Incomplete
 from pibench.records import Record, Setup
@@ -14,6 +15,8 @@ from pibench.stages.setups import require_current
 from pibench.study import Study
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Item, Trail, Verdict
+
+SCORE_DECIMALS = 9
 
 
 @frozen
@@ -63,17 +66,21 @@ def judge(attempts: Sequence[Attempt], banks: Mapping[str, Sequence[Item]]) -> S
     return Scores(scored, time.perf_counter() - started)
 
 
-def verdict_lines(scores: Scores) -> bytes:
-    return storage.lines_bytes(
-        {
-            "arm": one.attempt.arm,
-            "task": one.attempt.task,
-            "item": one.attempt.item.id,
-            "cluster": one.cluster,
+def verdict_lines(scores: Scores) -> Iterator[dict[str, Any]]:
+    for scored in scores.attempts:
+        attempt, verdict = scored.attempt, scored.verdict
+        yield {
+            "format": 1,
+            "arm": attempt.arm,
+            "task": attempt.task,
+            "item": attempt.item.id,
+            "cluster": scored.cluster,
+            "outcome": verdict.outcome,
+            "scores": {name: round(float(value), SCORE_DECIMALS) for name, value in verdict.scores.items()},
+            "reason": verdict.reason,
+            "clock_cut": attempt.trail.clock_cut,
+            "answer_sha256": digests.of_value([record.science() for record in attempt.records]),
         }
-        | storage.plain(one.verdict)
-        for one in scores.attempts
-    )
 
 
 def write_verdicts(study: Study) -> Scores:
@@ -82,5 +89,5 @@ def write_verdicts(study: Study) -> Scores:
     require_current(study)
     scores = score(study)
     study.log("compared", "score")
-    storage.write(study.runs / "verdicts.jsonl", verdict_lines(scores))
+    storage.write(study.runs / "verdicts.jsonl", storage.lines_bytes(verdict_lines(scores)))
     return scores

@@ -43,7 +43,8 @@ def _to_provide(study: Study) -> Iterator[str]:
     if not study.bindings_path.exists():
         for arm in protocol.arms:
             if arm.adapter and arm.adapter.startswith("data/") and not (study.root / arm.adapter).is_dir():
-                yield f"{study.root / arm.adapter}/: the adapter of {arm.name} ({' and '.join(model_files.ADAPTER)})"
+                files_in_it = " and ".join(model_files.ADAPTER)
+                yield f"{study.root / arm.adapter}/: the adapter of {arm.name} ({files_in_it})"
 
 
 _Result = tuple[str, tuple[str, ...]]

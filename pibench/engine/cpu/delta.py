@@ -1,4 +1,4 @@
-"""Gated-delta layers. Tokens are taken in order and sums run over key elements in rising order, in float32."""
+"""Gated-delta layers, in float32. Tokens are taken in order, and sums run over rising key elements."""
 
 import numpy as np
 from numba import prange

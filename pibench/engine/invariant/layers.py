@@ -33,7 +33,7 @@ class Projection:
     def _stack(
         self, loras: Sequence[Sequence[Lora | None]], inputs: int, device: torch.device
     ) -> LowRank | None:
-        """Each adapter's A matrices one below another, and its B matrices along a diagonal. Zeros add nothing."""
+        """An adapter's A matrices one below another, and its B matrices along a diagonal of zeros."""
         rank = max((sum(len(lora.down) for lora in own if lora) for own in loras), default=0)
         if not rank:
             return None

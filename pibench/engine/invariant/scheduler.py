@@ -65,7 +65,7 @@ class Scheduler:
         self._running: list[Sequence] = []
 
     def add(self, job: Job, adapter: int) -> None:
-        """Long answers start first, for a short tail. Then sorted prompts put shared prefixes side by side."""
+        """Long answers start first, for a short tail. Sorted prompts put shared prefixes side by side."""
         prompt = array("i", job.prompt).tobytes()
         heapq.heappush(self._waiting, (-job.max_new_tokens, adapter, prompt, next(self._arrivals), job))
 
