@@ -47,10 +47,16 @@ def branching_jobs(count, adapters=(None,), longest=420, seed=0):
     ]
 
 
-def errors_against_float32(engine, model, adapter, length=200):
+def errors_against_float32(engine, model, adapter, length=200, applied=True):
     """Mean absolute errors of log-probabilities: the engine's, and stock BF16's."""
     tokens = random.Random(1).choices(range(4, 260), k=length)
-    job = Job(key="", prompt=tokens[:3], forced=tokens[3:], max_new_tokens=length, adapter=adapter)
+    job = Job(
+        key="",
+        prompt=tokens[:3],
+        forced=tokens[3:],
+        max_new_tokens=length,
+        adapter=adapter if applied else None,
+    )
     ours = torch.tensor(run(engine, [job])[""].logprobs)
     exact, stock = (stock_logprobs(model, adapter, [job], dtype) for dtype in (torch.float32, torch.bfloat16))
     return (ours - exact).abs().mean().item(), (stock - exact).abs().mean().item()
