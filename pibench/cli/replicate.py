@@ -70,6 +70,10 @@ def replicate(report: Path, audit: bool, tuning: "Tuning", as_json: bool, **aske
         good, lines = result.passed, list(_describe_audit(result))
     else:
         good, lines = result.identical, list(_describe_replication(result))
+    lines[1:1] = [
+        f"Not verified: the outputs of {arm} were imported, and cannot be regenerated or audited."
+        for arm in result.unverified_arms
+    ]
     show(result, "\n".join([*lines, *([f"The sample's seed was {seed}."] if sample else [])]), as_json)
     if not good:
         raise SystemExit(Mismatch.exit_status)

@@ -27,7 +27,7 @@ def bind(study: Study) -> list[str]:
         return pinned.get((source, revision)) or model_files.bind(study.root, source, revision, part)
 
     arms, problems = {}, []
-    for arm in study.protocol.arms:
+    for arm in study.protocol.generated_arms:
         try:
             adapter = bound_to(arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
             arms[arm.name] = Binding(bound_to(arm.model, arm.revision, "model"), adapter)
@@ -36,7 +36,7 @@ def bind(study: Study) -> list[str]:
     if problems:
         raise BadInput("Nothing was bound:", problems)
     changed = [name for name in arms | before if arms.get(name) != before.get(name)]
-    if changed:
+    if changed or not study.bindings_path.exists():
         storage.write_json(study.bindings_path, Bindings(arms=arms))
         study.log("bound", ", ".join(changed))
     return changed

@@ -4,6 +4,7 @@ from pibench import storage
 from pibench.banks import read_banks
 from pibench.errors import BadInput
 from pibench.stages.analysis import plan_problems
+from pibench.stages.imported import count_imported
 from pibench.study import Study
 from pibench.study.events import RESULTS_SEEN, now
 from pibench.study.lock import Amendment, Lock
@@ -14,8 +15,10 @@ def lock(study: Study, amend: str | None = None) -> list[str]:
 
     Once results have been seen, a change is an amendment and needs the reason `amend`.
     """
-    if problems := plan_problems(study.plan, study.protocol, read_banks(study)):
+    banks = read_banks(study)
+    if problems := plan_problems(study.plan, study.protocol, banks):
         raise BadInput(f"{study.plan_path} does not fit the study:", problems)
+    count_imported(study, banks)
     files = study.digests()
     before = study.lock() if study.lock_path.exists() else None
     old = before.files if before else {}

@@ -11,6 +11,7 @@ from pibench import digests, storage
 from pibench.banks import clusters_of, read_banks
 from pibench.errors import Incomplete
 from pibench.records import Record, Setup
+from pibench.stages.imported import imported_attempts
 from pibench.stages.setups import require_current
 from pibench.study import Study
 from pibench.tasks.attempt import Attempt
@@ -38,6 +39,9 @@ def planned_attempts(
     study: Study, banks: Mapping[str, Sequence[Item]], setups: Mapping[str, Setup]
 ) -> Iterator[Attempt]:
     for arm in study.protocol.arms:
+        if arm.outputs:
+            yield from imported_attempts(study, banks, arm)
+            continue
         for name, task in study.protocol.tasks.items():
             if arm.takes(name):
                 for item in banks[name]:
@@ -47,7 +51,7 @@ def planned_attempts(
 def score(study: Study) -> Scores:
     """Score a complete run from its raw outputs. Writes nothing."""
     banks, setups = read_banks(study), study.run().setups
-    if absent := [arm.name for arm in study.protocol.arms if arm.name not in setups]:
+    if absent := [arm.name for arm in study.protocol.generated_arms if arm.name not in setups]:
         raise Incomplete("The run is incomplete. Run `pibench infer`.", (f"{arm}: not run" for arm in absent))
     records: dict[str, Record] = {record.request: record for record in study.records.read()}
     attempts = list(planned_attempts(study, banks, setups))
@@ -79,7 +83,9 @@ def verdict_lines(scores: Scores) -> Iterator[dict[str, Any]]:
             "scores": {name: round(float(value), SCORE_DECIMALS) for name, value in verdict.scores.items()},
             "reason": verdict.reason,
             "clock_cut": attempt.trail.clock_cut,
-            "answer_sha256": digests.of_value([record.science() for record in attempt.records]),
+            "answer_sha256": digests.of_value(
+                [record.science() for record in attempt.records] or attempt.outputs
+            ),
         }
 
 

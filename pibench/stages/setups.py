@@ -38,7 +38,7 @@ def _names(bound: Bound | None) -> tuple[str | None, str | None]:
 
 def bindings_of(study: Study) -> dict[str, Binding]:
     """The bindings, provided that they are those of the protocol's arms."""
-    bindings, arms = study.bindings().arms, {arm.name: arm for arm in study.protocol.arms}
+    bindings, arms = study.bindings().arms, {arm.name: arm for arm in study.protocol.generated_arms}
     problems = [f"{name}: bound, but not in the protocol" for name in bindings if name not in arms]
     for name, arm in arms.items():
         if name not in bindings:
@@ -55,7 +55,10 @@ def bindings_of(study: Study) -> dict[str, Binding]:
 
 def setups_of(study: Study, numerics: Numerics) -> dict[str, Setup]:
     bindings, context = bindings_of(study), study.protocol.context_tokens
-    return {arm.name: setup_of(arm, bindings[arm.name], context, numerics) for arm in study.protocol.arms}
+    return {
+        arm.name: setup_of(arm, bindings[arm.name], context, numerics)
+        for arm in study.protocol.generated_arms
+    }
 
 
 def what_changed(before: Setup, after: Setup) -> list[str]:
@@ -70,7 +73,7 @@ def require_current(study: Study) -> None:
     """Refuse a run of other models or settings than the study now names. It may come from another machine."""
     bindings, ran, protocol = bindings_of(study), study.run().setups, study.protocol
     problems = []
-    for arm in protocol.arms:
+    for arm in protocol.generated_arms:
         if arm.name in ran:
             numerics = attrs.evolve(ran[arm.name].numerics, engine=protocol.engine)
             wanted = setup_of(arm, bindings[arm.name], protocol.context_tokens, numerics)
@@ -117,5 +120,6 @@ def checked_folders(study: Study, offered: Sequence[Path] = ()) -> dict[str, tup
 def located_arms(study: Study, setups: Mapping[str, Setup], offered: Sequence[Path] = ()) -> list[LocatedArm]:
     folders = checked_folders(study, offered)
     return [
-        LocatedArm(arm.name, arm.model, setups[arm.name], *folders[arm.name]) for arm in study.protocol.arms
+        LocatedArm(arm.name, arm.model, setups[arm.name], *folders[arm.name])
+        for arm in study.protocol.generated_arms
     ]

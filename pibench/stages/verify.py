@@ -9,6 +9,7 @@ from pibench.banks import bank_problems, read_banks
 from pibench.banks.audit import validate_scorers
 from pibench.errors import PibenchError
 from pibench.stages.analysis import plan_problems
+from pibench.stages.imported import count_imported
 from pibench.stages.setups import checked_folders
 from pibench.study import Study, model_files
 
@@ -51,7 +52,10 @@ _Result = tuple[str, tuple[str, ...]]
 
 
 def _models(study: Study) -> _Result:
-    return f"the files of {len(checked_folders(study))} arms are as bound", ()
+    summary = f"the files of {len(checked_folders(study))} arms are as bound"
+    if study.protocol.imported_arms:
+        summary += f"; {count_imported(study, read_banks(study))} outputs are imported, and unverified"
+    return summary, ()
 
 
 def _lock(study: Study) -> _Result:

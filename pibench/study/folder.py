@@ -66,7 +66,8 @@ class Study:
 
     def data_files(self) -> list[Path]:
         """Everything in data/ but hidden files, and the models and adapters, which the bindings cover."""
-        sources = {source for arm in self.protocol.arms for source in (arm.model, arm.adapter) if source}
+        arms = self.protocol.generated_arms
+        sources = {source for arm in arms for source in (arm.model, arm.adapter) if source}
         bound = {self.root / source for source in sources}
         # A report carries adapters from outside the study in folders named by their digest.
         bound.update(self.root.glob("data/adapters/" + "[0-9a-f]" * 64))

@@ -18,7 +18,10 @@ def _inside_study(_: object, attribute: "Attribute[Any]", paths: str | tuple[str
 
 @frozen(kw_only=True)
 class Arm:
-    """`model` and `adapter` are each a folder, relative to the study, or a name on the hub."""
+    """`model` and `adapter` are each a folder, relative to the study, or a name on the hub.
+
+    With `outputs`, a table of answers that were made elsewhere, `model` is only a label.
+    """
 
     name: str = field(validator=min_len(1))
     model: str
@@ -27,6 +30,12 @@ class Arm:
     adapter_revision: str | None = None
     tasks: tuple[str, ...] | None = None
     template_options: dict[str, Any] = field(factory=dict)
+    outputs: str | None = field(default=None, validator=optional(_inside_study))
+
+    def __attrs_post_init__(self) -> None:
+        settings = ("revision", "adapter", "adapter_revision", "template_options")
+        if self.outputs and (unused := [name for name in settings if getattr(self, name)]):
+            raise ValueError(f"arm {self.name!r} imports its outputs, so {unused} would have no effect")
 
     def takes(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks
@@ -72,3 +81,11 @@ class Protocol:
         for arm in self.arms:
             if unknown := set(arm.tasks or ()) - self.tasks.keys():
                 raise ValueError(f"arm {arm.name!r} names tasks that are not defined: {sorted(unknown)}")
+
+    @property
+    def generated_arms(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.outputs is None]
+
+    @property
+    def imported_arms(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.outputs is not None]

@@ -8,9 +8,14 @@ from pibench.tasks.item import Ask, Conversation, Item, Reply, Trail
 
 
 class Attempt:
-    """`request` is what the item is waiting for, or None once it has ended."""
+    """`request` is what the item is waiting for, or None once it has ended.
 
-    def __init__(self, arm: str, task_name: str, task: Task, item: Item, setup: Setup, trail: Trail) -> None:
+    An imported attempt has no `setup`, requests or records. Its `trail` is given complete.
+    """
+
+    def __init__(
+        self, arm: str, task_name: str, task: Task, item: Item, setup: Setup | None, trail: Trail
+    ) -> None:
         self.arm = arm
         self.task = task_name
         self.item = item
@@ -19,7 +24,12 @@ class Attempt:
         self.requests: list[Request] = []
         self.records: list[Record] = []
         self._conversation = item.converse(task, trail)
-        self.request = self._request_for(_begin(self._conversation, trail))
+        self.request = self._request_for(_begin(self._conversation, trail)) if setup else None
+
+    @property
+    def outputs(self) -> list[str]:
+        """Each turn's raw text."""
+        return [one.text for one in self.records] if self.setup else [one.text for one in self.trail.replies]
 
     def answer(self, record: Record) -> None:
         self.records.append(record)
@@ -31,7 +41,7 @@ class Attempt:
             self.answer(records[self.request.digest])
 
     def _request_for(self, ask: Ask | None) -> Request | None:
-        if ask is None:
+        if ask is None or self.setup is None:
             return None
         self.requests.append(Request(self.setup, ask.messages, ask.max_new_tokens))
         return self.requests[-1]

@@ -63,6 +63,7 @@ class Audit:
     engine: str
     sample: Sample | None
     arms: tuple[ArmAudit, ...]
+    unverified_arms: tuple[str, ...]
 
 
 def audit(original: Original, sample: Sample | None, rig: Rig) -> Audit:
@@ -80,7 +81,13 @@ def audit(original: Original, sample: Sample | None, rig: Rig) -> Audit:
         arms += [audit_arm(backend, arm, answers[arm.name]) for arm in group]
         del backend  # Free this model before the next one loads.
     engine = next(iter(located.values())).setup.numerics.engine
-    return Audit(passed=not any(arm.problems for arm in arms), engine=engine, sample=sample, arms=tuple(arms))
+    return Audit(
+        passed=not any(arm.problems for arm in arms),
+        engine=engine,
+        sample=sample,
+        arms=tuple(arms),
+        unverified_arms=original.unverified_arms,
+    )
 
 
 def audit_arm(backend: "LocalBackend", arm: LocatedArm, answers: Sequence[Answer]) -> ArmAudit:

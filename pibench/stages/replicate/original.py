@@ -41,9 +41,14 @@ class Original:
     scores: Scores
     results_digest: str
 
+    @property
+    def unverified_arms(self) -> tuple[str, ...]:
+        """Their outputs were imported, so they are neither regenerated nor audited."""
+        return tuple(arm.name for arm in self.study.protocol.imported_arms)
+
     def attempts(self, sample: Sample | None) -> list[Attempt]:
         """A sample follows from its seed and the items' names, so the authors cannot know it in advance."""
-        attempts = [scored.attempt for scored in self.scores.attempts]
+        attempts = [scored.attempt for scored in self.scores.attempts if scored.attempt.setup]
         if sample is None:
             return attempts
         return heapq.nsmallest(
@@ -71,4 +76,6 @@ def original(report: Path, published_seal: str | None = None) -> Iterator[Origin
         study = Study(root / "study")
         study.require_locked()
         require_current(study)
+        if not study.protocol.generated_arms:
+            raise BadInput("All of this report's outputs were imported, so none can be regenerated.")
         yield Original(study, score(study), sealed.manifest.results_digest)

@@ -42,6 +42,7 @@ class Replication:
     identical: bool
     regenerated: int
     attempts: int
+    unverified_arms: tuple[str, ...]
     sample: Sample | None
     recorded_digest: str
     results_digest: str
@@ -78,6 +79,7 @@ def regenerate(original: Original, sample: Sample | None, rig: Rig) -> Replicati
         identical=not divergences,
         regenerated=len(again),
         attempts=len(recorded.attempts),
+        unverified_arms=original.unverified_arms,
         sample=sample,
         recorded_digest=original.results_digest,
         results_digest=after.digest,

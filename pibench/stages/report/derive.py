@@ -55,6 +55,7 @@ def _results_json(findings: Findings) -> bytes:
             "format": 1,
             "title": findings.study.protocol.title,
             "results_digest": results.digest,
+            "unverified_arms": findings.unverified,
             "confidence": plan.confidence,
             "endpoints": plan.endpoints,
             "tests": results.analysis.tests,

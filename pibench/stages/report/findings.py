@@ -37,6 +37,13 @@ class Findings:
         return self.study.events.read()
 
     @cached_property
+    def unverified(self) -> list[str]:
+        return [arm.name for arm in self.study.protocol.imported_arms]
+
+    def marked(self, arm: str) -> str:
+        return f"{arm} (unverified)" if arm in self.unverified else arm
+
+    @cached_property
     def endpoints(self) -> dict[str, Endpoint]:
         return {endpoint.name: endpoint for endpoint in self.lock.plan.endpoints}
 

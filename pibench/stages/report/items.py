@@ -81,7 +81,7 @@ def _item(row: Sequence[Scored], texts: _Numbered) -> dict[str, Any]:
                 texts(one.verdict.reason),
                 texts(exhibit.answer),
                 _spans(exhibit.cited_spans),
-                [texts(record.text) for record in one.attempt.records],
+                list(map(texts, one.attempt.outputs)),
                 [[step.node, step.detail] for step in one.attempt.trail.steps],
             ]
             for one, exhibit in zip(row, exhibits, strict=True)

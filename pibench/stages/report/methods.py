@@ -1,6 +1,7 @@
 """A paragraph for a paper's methods section."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from pibench import stats
 from pibench.stages.report.document import counted, listed, one_line, percent
@@ -12,6 +13,7 @@ def methods(findings: Findings) -> str:
     plan = findings.lock.plan
     sentences = [
         _design(findings),
+        *imported(findings),
         "Malformed, cut-off and over-budget answers were kept and scored as failures.",
         stats.DESCRIPTION,
         f"Intervals are at {percent(plan.confidence)}; the bootstrap used {plan.draws:,} draws "
@@ -36,11 +38,21 @@ def _design(findings: Findings) -> str:
     for (_, task), group in findings.groups.items():
         clusters = counted(len({one.cluster for one in group}), "cluster")
         tasks[task] = f"{task} ({counted(len(group), 'item')} in {clusters})"
+    if not models:
+        return f"We scored outputs with pibench {versions.pibench} on {listed(list(tasks.values()))}."
     return (
-        f"We evaluated {counted(len(protocol.arms), 'arm')} built on {listed(list(models))} with pibench "
-        f"{versions.pibench} (engine and version: {versions.numerics}; {protocol.decoding} decoding in "
-        f"{protocol.dtype}) on {listed(list(tasks.values()))}."
+        f"We evaluated {counted(len(protocol.generated_arms), 'arm')} built on {listed(list(models))} "
+        f"with pibench {versions.pibench} (engine and version: {versions.numerics}; {protocol.decoding} "
+        f"decoding in {protocol.dtype}) on {listed(list(tasks.values()))}."
     )
+
+
+def imported(findings: Findings) -> Iterator[str]:
+    for arm in findings.study.protocol.imported_arms:
+        yield (
+            f"The outputs of {arm.name} were made elsewhere and imported, and are unverified: nothing shows "
+            f"that {arm.model} wrote them, or from which prompts, or within which token limit."
+        )
 
 
 def _family(findings: Findings) -> str:

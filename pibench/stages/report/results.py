@@ -1,6 +1,5 @@
 """What a study found, and the digest that is equal whenever that is."""
 
-
 import attrs
 
 from pibench import digests, storage
@@ -34,6 +33,7 @@ def results_of(study: Study, scores: Scores) -> Results:
         "arms": {
             arm: [setup.weights, setup.config, setup.tokenizer, setup.template, setup.adapter]
             for arm, setup in setups.items()
+            if setup
         },
         "verdicts": digests.of_bytes(verdicts),
         "review": storage.plain([review.items, review.agreement]),

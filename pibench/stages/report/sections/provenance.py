@@ -50,7 +50,7 @@ def setup(findings: Findings) -> Section:
 
 def _arms(findings: Findings) -> Iterator[Table]:
     pinned, settings, bindings = [], [], findings.study.bindings().arms
-    for arm in findings.study.protocol.arms:
+    for arm in findings.study.protocol.generated_arms:
         bound, ran = bindings[arm.name], findings.run.setups[arm.name]
         pinned.append([arm.name, "model", bound.model.source, bound.model.revision, ran.weights])
         if bound.adapter:
@@ -61,6 +61,10 @@ def _arms(findings: Findings) -> Iterator[Table]:
         )
     columns = styled("text", "Arm", "Part", "Source") | styled("digest", "Revision", "Digest of weights")
     yield Table("models", "Pinned models", columns, pinned)
+    if arms := findings.study.protocol.imported_arms:
+        tables = [[arm.name, arm.model, arm.outputs, findings.lock.files[str(arm.outputs)]] for arm in arms]
+        columns = styled("text", "Arm", "Said to be from", "Table") | styled("digest", "Digest of table")
+        yield Table("imported", "Imported outputs, unverified and with no tokens or timings", columns, tables)
     columns = styled("text", "Arm", "Decoding", "Type", "Template options", "Bits depend on") | styled(
         "count", "Context limit"
     )

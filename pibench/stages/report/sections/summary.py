@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pibench.stages.analysis import Contrast
 from pibench.stages.report.document import Prose, Section, counted, listed, percent, shown
 from pibench.stages.report.findings import Findings
+from pibench.stages.report.methods import imported
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
 
 _PHRASES = {
@@ -35,7 +36,10 @@ def verdicts(findings: Findings) -> Iterator[Prose]:
             key = one.result.verdict if one.result else findings.endpoints[one.endpoint].source
             found[key].append(_mention(one))
         text = " ".join(f"{_PHRASES[key]} {listed(names)}." for key, names in found.items() if names)
-        yield Prose(text, lead=f"{comparison.candidate} against {comparison.baseline}.")
+        yield Prose(
+            text,
+            lead=f"{findings.marked(comparison.candidate)} against {findings.marked(comparison.baseline)}.",
+        )
     if findings.results.analysis.tests:
         yield Prose(_confirmed(findings), lead="Confirmatory tests.")
 
@@ -67,6 +71,7 @@ def _confirmed(findings: Findings) -> str:
 
 
 def warnings(findings: Findings) -> Iterator[Prose]:
+    yield from (Prose(text, "warning") for text in imported(findings))
     yield from blinding_warnings(findings.events, findings.results.review.state)
     if (order := order_of_lock(findings.events)).block == "warning":
         yield order
@@ -78,7 +83,7 @@ def warnings(findings: Findings) -> Iterator[Prose]:
 
 
 def _idle_adapters(findings: Findings) -> Iterator[str]:
-    setups = {arm.name: findings.run.setups[arm.name] for arm in findings.study.protocol.arms}
+    setups = {arm.name: findings.run.setups[arm.name] for arm in findings.study.protocol.generated_arms}
     loads = (load for session in findings.run.sessions for load in session.loads)
     changes_logits = {arm: changes for load in loads for arm, changes in load.adapter_changes_logits.items()}
     bases = {setup.weights: arm for arm, setup in setups.items() if setup.adapter is None}
