@@ -1,0 +1,1 @@
+"""Generation speed beside the peers. Run it with `nox -s bench`."""
