@@ -1,6 +1,7 @@
 """Paired, clustered statistics. Imports nothing from the rest of pibench."""
 
 from pibench.stats.clusters import mean
+from pibench.stats.conclusion import not_established
 from pibench.stats.paired import compare, numbered
 from pibench.stats.results import Difference, Interval, Method, Verdict, Weighting
 from pibench.stats.significance import holm, mcnemar
@@ -27,5 +28,6 @@ __all__ = [
     "holm",
     "mcnemar",
     "mean",
+    "not_established",
     "numbered",
 ]

@@ -8,9 +8,10 @@ from markdown_it import MarkdownIt
 
 from pibench.stages.analysis import Contrast
 from pibench.stages.report import formats
-from pibench.stages.report.document import Prose, Section, Table, shown
+from pibench.stages.report.document import Prose, Section, Table
 from pibench.stages.report.forest import draw
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
+from pibench.stages.wording import shown
 from pibench.study.events import Event
 
 NAMES = ["a|b", "<img src=x>", "[x](y) **b** `c` &amp; ~~d~~", "# one", "1. two", "- three", "end\\", "_u_"]

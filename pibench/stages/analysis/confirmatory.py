@@ -1,7 +1,7 @@
 """The Holm family, and what it establishes."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from pibench import stats
 from pibench.stages.analysis.results import ConfirmatoryTest, Contrast
@@ -46,18 +46,9 @@ def _conclude(
     result = member.result
     if result is None or cluster_p_holm is None:
         return None, "Not evaluated. It still counts in the size of the family."
-    if cluster_p_holm > level:
-        if p_holm is not None and p_holm <= level:
-            return (
-                None,
-                "Not established: McNemar rejects, but items share clusters and the cluster test does not.",
-            )
-        return None, "No difference is established."
-    if p_holm is not None and (p_holm > level or (result.wins - result.losses) * result.difference <= 0):
-        return None, "Not established: the cluster test rejects, but McNemar does not agree."
-    if result.verdict == "inconclusive":
-        return None, "Not established: the tests reject, but the calibrated interval does not exclude zero."
+    if why := stats.not_established(result, p_holm, cluster_p_holm, level):
+        return None, why
     finding = f"{member.candidate} is {result.verdict} than {member.baseline}"
     if exploratory:
         return None, f"Exploratory, so not established: {finding} under the amended study."
-    return result.verdict, f"Established: {finding}."
+    return cast(Direction, result.verdict), f"Established: {finding}."

@@ -13,12 +13,12 @@ from pibench.stages.check.seal import Sealed, file_changes, read_seal, seal_chan
 from pibench.stages.check.unpack import opened
 from pibench.stages.report import snapshot
 from pibench.stages.report.derive import INPUTS, RESULTS, VERDICTS, derive
-from pibench.stages.report.document import one_line
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, installed_versions, numerics_of
 from pibench.stages.report.results import results_of
 from pibench.stages.score import score
 from pibench.stages.setups import require_current
+from pibench.stages.wording import one_line
 from pibench.study import Study
 
 _SCORING = ("scorers", "tools")
@@ -27,7 +27,10 @@ _ADVICE_TO_AUTHORS = re.compile(r"(?<=\.) [^.]*`pibench [^.]*\.$")
 
 @attrs.frozen(kw_only=True)
 class Checked:
-    """`unconfirmed` holds the differences that one of `other_versions` could explain."""
+    """`unconfirmed` holds the differences that one of `other_versions` could explain.
+
+    `scorers_not_run` are the study's own functions, whose recorded rulings were taken on trust.
+    """
 
     status: Literal["intact", "changed", "other_version"]
     seal: str
@@ -38,16 +41,18 @@ class Checked:
     changes: list[str]
     unconfirmed: list[str]
     other_versions: list[str]
+    scorers_not_run: list[str]
 
 
-def check(path: Path, published: str | None = None) -> Checked:
-    with opened(path) as root:
+def check(path: str | Path, published: str | None = None, *, run_scorer: bool = False) -> Checked:
+    """Verify a report's folder or archive. Only `run_scorer` lets any code in it run."""
+    with opened(Path(path)) as root:
         sealed = read_seal(root, published)
         unpublished = seal_changes(sealed, published)
         remake = _Remake(root, sealed)
         remake.changes += file_changes(root, sealed)
         if not remake.changes:
-            remake.run()
+            remake.run(run_scorer)
     changes = unpublished + remake.changes
     return Checked(
         status="changed" if changes else "other_version" if remake.unconfirmed else "intact",
@@ -59,6 +64,7 @@ def check(path: Path, published: str | None = None) -> Checked:
         changes=[one_line(line) for line in changes],
         unconfirmed=[one_line(line) for line in remake.unconfirmed],
         other_versions=[one_line(line) for line in remake.other_versions.values()],
+        scorers_not_run=[one_line(name) for name in remake.scorers_not_run],
     )
 
 
@@ -98,13 +104,16 @@ class _Remake:
         self.rescored = 0
         self.changes: list[str] = []
         self.unconfirmed: list[str] = []
+        self.scorers_not_run: list[str] = []
 
-    def run(self) -> None:
+    def run(self, run_scorer: bool) -> None:
         # Until rescoring begins, only a file that this version cannot read may be another version's doing.
         makers: tuple[str, ...] = ()
         try:
             self._compare_inputs()
-            study = Study(self._root / snapshot.FOLDER)
+            study = Study(self._root / snapshot.FOLDER, "rerun" if run_scorer else "recorded")
+            if not run_scorer:
+                self.scorers_not_run = [task.scorer for task in study.protocol.tasks.values() if task.scorer]
             study.require_locked()
             require_current(study)
             makers = _makers(RESULTS)

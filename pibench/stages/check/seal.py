@@ -9,8 +9,8 @@ from pibench import digests, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.check.unpack import files_in
 from pibench.stages.report.derive import RESULTS
-from pibench.stages.report.document import one_line
 from pibench.stages.report.manifest import MANIFEST, Manifest
+from pibench.stages.wording import one_line
 
 
 @frozen

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pibench.stages.analysis import Contrast
-from pibench.stages.report.document import one_line, shown
+from pibench.stages.wording import one_line, shown
 from pibench.stats import Difference
 
 WIDTH, ROW, TOP, BOTTOM = 9.0, 0.24, 0.4, 0.6  # inches

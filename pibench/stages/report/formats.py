@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pibench import tables
-from pibench.stages.report.document import Block, Forest, Section, Table, one_line
+from pibench.stages.report.document import Block, Forest, Section, Table
+from pibench.stages.wording import one_line
 
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}

@@ -11,7 +11,6 @@ from pibench.errors import BadInput, Mismatch
 from pibench.stages.report import snapshot
 from pibench.stages.report.archive import write_archive
 from pibench.stages.report.derive import derive
-from pibench.stages.report.document import one_line
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.manifest import MANIFEST, Manifest, installed_versions, numerics_of
 from pibench.stages.report.methods import methods
@@ -19,6 +18,7 @@ from pibench.stages.report.results import Results, results_of
 from pibench.stages.report.sections import summary
 from pibench.stages.score import Scores, score
 from pibench.stages.setups import require_current
+from pibench.stages.wording import one_line
 from pibench.study import Study
 from pibench.study.events import now
 
@@ -85,8 +85,8 @@ def _fresh_path(study: Study, digest: str) -> Path:
 def _note_comparison(study: Study, digest: str, seconds: float) -> None:
     """Reporting again with nothing new changes no file, and so gives the same seal."""
     detail, last = f"results digest {digest}", study.events.read()[-1:]
-    if [(event.kind, event.detail) for event in last] != [("compared", detail)]:
-        study.log("compared", detail)
+    if [(event.kind, event.detail) for event in last] != [(study.comparison_event, detail)]:
+        study.log(study.comparison_event, detail)
     path = snapshot.scoring_path(study)
     if not path.exists() or storage.read_json(path, snapshot.Scoring).results_digest != digest:
         storage.write_json(path, snapshot.Scoring(results_digest=digest, seconds=seconds))

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pibench import stats
-from pibench.stages.report.document import counted, listed, one_line, percent
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.timeline import order_of_lock
+from pibench.stages.wording import counted, listed, one_line, percent
 
 
 def methods(findings: Findings) -> str:
     plan = findings.lock.plan
     sentences = [
+        *trial(findings),
         _design(findings),
+        *_own_scorers(findings),
         *imported(findings),
         "Malformed, cut-off and over-budget answers were kept and scored as failures.",
         stats.DESCRIPTION,
@@ -45,6 +47,22 @@ def _design(findings: Findings) -> str:
         f"with pibench {versions.pibench} (engine and version: {versions.numerics}; {protocol.decoding} "
         f"decoding in {protocol.dtype}) on {listed(list(tasks.values()))}."
     )
+
+
+def trial(findings: Findings) -> Iterator[str]:
+    if scope := findings.study.protocol.trial:
+        yield f"This is a trial on {scope}. It shows that the setup works, and is not the study's result."
+    elif any(event.kind == "trial_compared" for event in findings.events):
+        yield "The results of a trial were seen before the design was final."
+
+
+def _own_scorers(findings: Findings) -> Iterator[str]:
+    for name, task in findings.study.protocol.tasks.items():
+        if task.scorer:
+            yield (
+                f"Answers to {name} were scored by the authors' own function, {task.scorer}, which pibench "
+                "did not audit and which `pibench check` runs only with --run-scorer."
+            )
 
 
 def imported(findings: Findings) -> Iterator[str]:

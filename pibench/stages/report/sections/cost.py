@@ -5,9 +5,10 @@ from math import fsum
 from typing import Any
 
 from pibench import storage
-from pibench.stages.report.document import Block, Prose, Section, Style, Table, shown, styled
+from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.snapshot import Scoring, scoring_path
+from pibench.stages.wording import Style, shown
 
 _BOUNDARIES = {"own": "each request timed alone", "shared": "each request's share of its batches"}
 _COLUMNS: dict[str, Style] = {

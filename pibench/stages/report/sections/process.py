@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from pibench.stages.report.document import Block, Prose, Section, Style, Table, styled
+from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
+from pibench.stages.wording import Style
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Outcome
 

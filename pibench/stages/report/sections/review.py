@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import attrs
 
-from pibench.stages.report.document import Block, Prose, Section, Style, Table, styled
+from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.sections.scores import measured
 from pibench.stages.review import ReviewResults
+from pibench.stages.wording import Style
 
 _STATES = {
     "not_started": "Not reviewed. Nobody has judged the content of these answers.",

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pibench.stages.analysis import Contrast
-from pibench.stages.report.document import Block, Forest, Prose, Section, Style, Table, percent, styled
+from pibench.stages.report.document import Block, Forest, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
+from pibench.stages.wording import Style, percent
 
 _DIFFERENCES: dict[str, Style] = {
     "Endpoint": "text",
@@ -45,7 +46,7 @@ def measured(findings: Findings, source: str) -> Iterator[Block]:
     if not names:
         return
     contrasts = [one for name in names for one in findings.results.analysis.contrasts if one.endpoint == name]
-    for role in ("primary", "stage"):
+    for role in ("primary", "added", "stage"):
         if chosen := [one for one in contrasts if one.role == role]:
             yield from _differences(findings, source, role, chosen)
     yield _means(findings, source, names)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from pibench.stages.analysis import Contrast
-from pibench.stages.report.document import Prose, Section, counted, listed, percent, shown
+from pibench.stages.report.document import Prose, Section
 from pibench.stages.report.findings import Findings
-from pibench.stages.report.methods import imported
+from pibench.stages.report.methods import imported, trial
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
+from pibench.stages.wording import counted, listed, percent, shown
 
 _PHRASES = {
     "better": "Better on",
@@ -29,7 +30,7 @@ def section(findings: Findings) -> Section:
 def verdicts(findings: Findings) -> Iterator[Prose]:
     contrasts = findings.results.analysis.contrasts
     for comparison in findings.lock.plan.comparisons:
-        if comparison.role != "primary":
+        if comparison.role == "stage":
             continue
         found: dict[str, list[str]] = {key: [] for key in _PHRASES}
         for one in (one for one in contrasts if one.comparison == comparison.name):
@@ -71,7 +72,7 @@ def _confirmed(findings: Findings) -> str:
 
 
 def warnings(findings: Findings) -> Iterator[Prose]:
-    yield from (Prose(text, "warning") for text in imported(findings))
+    yield from (Prose(text, "warning") for text in (*trial(findings), *imported(findings)))
     yield from blinding_warnings(findings.events, findings.results.review.state)
     if (order := order_of_lock(findings.events)).block == "warning":
         yield order
