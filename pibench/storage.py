@@ -127,7 +127,7 @@ def _parse(content: bytes, where: str) -> Any:
     return value
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
@@ -135,7 +135,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def read_json(path: Path, kind: type[T]) -> T:
-    return structure(_parse(_read_bytes(path), str(path)), kind, str(path))
+    return structure(_parse(read_bytes(path), str(path)), kind, str(path))
 
 
 def read_lines(path: Path, kind: type[T]) -> list[T]:
@@ -145,7 +145,7 @@ def read_lines(path: Path, kind: type[T]) -> list[T]:
 def read_lines_with(path: Path, build: Callable[[Any, str], T], content: bytes | None = None) -> list[T]:
     """Call `build(value, where)` on each line, and report all the bad lines at once."""
     values, problems = [], []
-    for number, line in enumerate(io.BytesIO(_read_bytes(path) if content is None else content), 1):
+    for number, line in enumerate(io.BytesIO(read_bytes(path) if content is None else content), 1):
         if line.strip():
             try:
                 values.append(build(_parse(line, f"line {number}"), f"line {number}"))

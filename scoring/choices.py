@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 from scoring.answers import AnswerError, parse_answer, strip_markers
+from scoring.short_answers import AnswerScore
 
 _PLAIN = (
     {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
@@ -83,6 +84,13 @@ _SECOND = re.compile(
 _FIRST = re.compile(f"{_LETTER}{_CLOSE} ?(?:{_JOINER}|、){_OPEN}\\Z")
 _OWN_CLAUSE = re.compile(r" [a-z]|[はが은는是错不]")
 _AFTER_A_LABEL = re.compile(r" (?:because|since|as|is|was|and|or|but|which|with|for|given|based|not)\b")
+
+
+def score_choice(output: str, choices: Sequence[str], letter: str) -> AnswerScore:
+    if (chosen := extract_choice(output, choices)) is None:
+        return AnswerScore(reason="the answer states no single option by its letter")
+    reason = f"chose {chosen}" if chosen == letter else f"expected {letter}, found {chosen}"
+    return AnswerScore(valid=True, correct=chosen == letter, reason=reason)
 
 
 def extract_choice(output: str, choices: Sequence[str]) -> str | None:

@@ -79,7 +79,8 @@ def validate_scorers(study: Study) -> PackageValidation:
     """Items that are wrong as written say nothing about a scorer. They are left to `bank_problems`."""
     audit = _Audit()
     for bank, task in {task.bank: task for task in study.protocol.tasks.values()}.items():
-        sound = {item.id: item for item in read_bank(study.root / bank) if not any(item.problems(task))}
+        audited = (item for item in read_bank(study.root / bank) if item.audited)
+        sound = {item.id: item for item in audited if not any(item.problems(task))}
         items = [sound[name] for name in sorted(sound)]
         probed = _sample_ids(items)
         for item in items:
@@ -87,7 +88,7 @@ def validate_scorers(study: Study) -> PackageValidation:
     rounds, random = 0, Random(SEED)
     while rounds < MIN_SYNTHETIC_ROUNDS or audit.checks < MIN_CHECKS:
         rounds += 1
-        for item in synthetic_items(f"{SYNTHETIC}-{rounds}", random):
+        for item in synthetic_items(f"{SYNTHETIC}-{rounds}", random, audit.by_kind.keys()):
             audit.check(SYNTHETIC, item, _SYNTHETIC_TASK, with_errors=True)
     return PackageValidation(
         scorer_version=scoring.VERSION,

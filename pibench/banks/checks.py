@@ -2,48 +2,45 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
-from pibench.banks.files import read_bank
-from pibench.errors import BadInput
+from pibench.banks.files import read_what_is_readable
 from pibench.study import Study
 from pibench.study.protocol import Task
 from pibench.tasks.attempt import rehearse
 from pibench.tasks.item import Item
 
-Banks = Mapping[str, Sequence[Item]]
+# Items by their place, such as "line 3".
+Bank = Mapping[str, Item]
+Banks = Mapping[str, Bank]
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def bank_problems(study: Study) -> list[str]:
-    """One line a problem, naming the file, the item and the field."""
+    """One line a problem, naming the file, the line, the item and the field."""
     tasks, training = study.protocol.tasks.values(), study.protocol.training
     tested = [task.bank for task in tasks]
     problems: list[str] = []
-    banks: dict[str, list[Item]] = {}
+    banks: dict[str, Bank] = {}
     for name in dict.fromkeys([*tested, *training]):
-        try:
-            banks[name] = read_bank(study.root / name)
-        except BadInput as error:
-            problems += [f"{name}: {problem}" for problem in error.problems or [error.message]]
-        else:
-            problems += (f"{name}: {problem}" for problem in _id_problems(banks[name]))
-    for name, item, task in _items_with_tasks(banks, tasks, training):
-        problems += (f"{name}: item {item.id!r}: {problem}" for problem in _item_problems(item, task))
-    problems += _overlaps({n: banks.get(n, ()) for n in tested}, {n: banks.get(n, ()) for n in training})
+        banks[name], unreadable = read_what_is_readable(study.root / name)
+        problems += (f"{name}: {problem}" for problem in (*unreadable, *id_problems(banks[name])))
+        if not (banks[name] or unreadable):
+            problems.append(f"{name}: the bank is empty; add items, or take it out of protocol.json")
+    for where, item, task in _items_with_tasks(banks, tasks, training):
+        problems += (f"{where}, item {item.id!r}: {problem}" for problem in item_problems(item, task))
+    problems += _overlaps({name: banks[name] for name in tested}, {name: banks[name] for name in training})
     return list(dict.fromkeys(problems))
 
 
-def _id_problems(items: Sequence[Item]) -> Iterator[str]:
-    if not items:
-        yield "the bank is empty; add items, or take it out of protocol.json"
-    for name, count in Counter(item.id for item in items).items():
-        if not name.strip():
-            yield f"item {name!r}: id: expected some text, found none"
-        elif count > 1:
-            yield f"item {name!r}: id: {count} items have it; give each its own"
+def id_problems(bank: Bank) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for line, item in bank.items():
+        if not item.id.strip():
+            yield f"{line}, item {item.id!r}: id: expected some text, found none"
+        elif first.setdefault(item.id, line) != line:
+            yield f"{line}, item {item.id!r}: id: {first[item.id]} has it too; give each item its own"
 
 
 def _items_with_tasks(
@@ -52,14 +49,16 @@ def _items_with_tasks(
     """A training item has no task of its own, so it borrows one that tests its kind, if any does."""
     by_kind: dict[str, Task] = {}
     for task in tasks:
-        for item in banks.get(task.bank, ()):
+        for line, item in banks[task.bank].items():
             by_kind[item.kind] = task
-            yield task.bank, item, task
+            yield f"{task.bank}: {line}", item, task
     for name in training:
-        yield from ((name, item, by_kind[item.kind]) for item in banks.get(name, ()) if item.kind in by_kind)
+        for line, item in banks[name].items():
+            if item.kind in by_kind:
+                yield f"{name}: {line}", item, by_kind[item.kind]
 
 
-def _item_problems(item: Item, task: Task) -> list[str]:
+def item_problems(item: Item, task: Task) -> list[str]:
     if problems := list(item.problems(task)):
         return problems
     if not all(key.strip() for key in item.cluster_keys()):
@@ -68,6 +67,8 @@ def _item_problems(item: Item, task: Task) -> list[str]:
     for message in trail.asks[-1].messages if trail.asks else ():
         if half := _SURROGATE.search(message.content):
             return [f"its prompt holds {half[0]!a}, half of a surrogate pair; write the whole character"]
+    if not item.audited:
+        return []
     verdict = item.score(trail)
     if failed := [name for name in item.score_names if verdict.scores[name] != 1]:
         return [f"reference: fails its own scorer on {', '.join(failed)}: {verdict.reason}"]
@@ -78,14 +79,14 @@ def _overlaps(tested: Banks, training: Banks) -> Iterator[str]:
     seen = {
         mark: f"{name}, item {item.id!r}"
         for name, items in training.items()
-        for item in items
+        for item in items.values()
         for mark, _ in _marks(item)
     }
     for name, items in tested.items() if seen else ():
-        for item in items:
+        for line, item in items.items():
             for mark, label in _marks(item):
                 if mark in seen:
-                    yield f"{name}: item {item.id!r}: {label} is also in training ({seen[mark]})"
+                    yield f"{name}: {line}, item {item.id!r}: {label} is also in training ({seen[mark]})"
 
 
 def _marks(item: Item) -> Iterator[tuple[tuple[str, str], str]]:

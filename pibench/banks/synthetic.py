@@ -1,11 +1,15 @@
 """Seeded items with the traps that a small bank may lack: twin sentences, CJK text, overlapping calls."""
 
+from collections.abc import Container
 from random import Random
 
+from pibench.tasks.choice import ChoiceItem
 from pibench.tasks.citation import CitationItem, Quote
 from pibench.tasks.evidence_card import Card, EvidenceCardItem
 from pibench.tasks.item import Item, Source
 from pibench.tasks.json_answer import JsonItem
+from pibench.tasks.numeric import NumericItem
+from pibench.tasks.short_answer import ContainsItem, ExactItem
 from pibench.tasks.text import TextItem
 from pibench.tasks.tool_calls import Call, Tool, ToolCallsItem, Turn
 
@@ -32,15 +36,23 @@ _TOOL = Tool(
 )
 
 
-def synthetic_items(name: str, random: Random) -> list[Item]:
-    """One item of each kind that has a single turn."""
+def synthetic_items(name: str, random: Random, used: Container[str]) -> list[Item]:
+    """One item of each kind that has a single turn, but of those with short answers only the `used` ones."""
     literal = f"{random.choice([random.randint(1, 999), random.randint(1, 999) / 8])} {random.choice(_UNITS)}"
     sentence = random.choice(_SENTENCES).format(literal)
     opening = f"{name}: {sentence} Second run: "
     start, end = len(opening), len(opening) + len(sentence)
     source = Source("S1", f"10.5555/{name}", opening + sentence + random.choice(["", " No crack was seen."]))
     question = "What did the second run show?"
+    count = str(start)
+    short = [
+        ExactItem(id=f"{name}-exact", prompt=question, reference=count),
+        ContainsItem(id=f"{name}-contains", prompt=question, reference=count),
+        NumericItem(id=f"{name}-numeric", prompt=question, reference=literal, tolerance="2%"),
+        ChoiceItem(id=f"{name}-choice", prompt=question, choices=(literal, sentence, "A"), reference="B"),
+    ]
     return [
+        *(item for item in short if item.kind in used),
         TextItem(id=f"{name}-text", prompt=question, reference=sentence),
         JsonItem(id=f"{name}-json", prompt=question, reference=_record(sentence, random)),
         ToolCallsItem(

@@ -63,3 +63,8 @@ def engine_option(default: str) -> Callable[[Callable[..., None]], Callable[...,
 
 def device_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option("--device", type=click.Choice(["cpu", "cuda"]), help=f"[default: {default}]")
+
+
+run_scorer_option = click.option(
+    "--run-scorer", is_flag=True, help="Run the study's own scoring function, if it has one. Read it first."
+)

@@ -1,17 +1,22 @@
 """`pibench replicate`, and `pibench fetch`, which lets it and the study's steps run offline."""
 
-import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from pibench.cli.options import device_option, engine_option, json_option, show, tuning_options
-from pibench.errors import BadInput, Mismatch
+from pibench.cli.options import (
+    device_option,
+    engine_option,
+    json_option,
+    run_scorer_option,
+    show,
+    tuning_options,
+)
+from pibench.errors import Mismatch
 
 if TYPE_CHECKING:
-    from pibench.engine.jobs import Tuning
     from pibench.stages.replicate import Audit, Replication
 
 
@@ -54,18 +59,13 @@ def fetch(report: Path | None, study: Path) -> None:
 @engine_option("the study's")
 @device_option("the study's")
 @tuning_options
+@run_scorer_option
 @json_option
-def replicate(report: Path, audit: bool, tuning: "Tuning", as_json: bool, **asked: Any) -> None:
+def replicate(report: Path, as_json: bool, **asked: Any) -> None:
     """Regenerate a report's outputs from the bound models, and compare."""
     from pibench.stages import replicate as stage
 
-    if asked["seed"] is not None and not asked["sample"]:
-        raise BadInput("--seed decides a sample. Give its size with --sample.")
-    seed = secrets.randbelow(10**9) if asked["seed"] is None else asked["seed"]
-    sample = stage.Sample(asked["sample"], seed) if asked["sample"] else None
-    rig = stage.Rig(engine=asked["engine"], device=asked["device"], tuning=tuning, models=asked["models"])
-    with stage.original(report, asked["digest"]) as original:
-        result = stage.audit(original, sample, rig) if audit else stage.regenerate(original, sample, rig)
+    result = stage.replicate(report, **asked)
     if isinstance(result, stage.Audit):
         good, lines = result.passed, list(_describe_audit(result))
     else:
@@ -74,7 +74,8 @@ def replicate(report: Path, audit: bool, tuning: "Tuning", as_json: bool, **aske
         f"Not verified: the outputs of {arm} were imported, and cannot be regenerated or audited."
         for arm in result.unverified_arms
     ]
-    show(result, "\n".join([*lines, *([f"The sample's seed was {seed}."] if sample else [])]), as_json)
+    lines += [f"The sample's seed was {result.sample.seed}."] if result.sample else []
+    show(result, "\n".join(lines), as_json)
     if not good:
         raise SystemExit(Mismatch.exit_status)
 

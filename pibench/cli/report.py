@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pibench.cli.options import json_option, show, study_option
+from pibench.cli.options import json_option, run_scorer_option, show, study_option
 from pibench.errors import Mismatch
 
 if TYPE_CHECKING:
@@ -43,21 +43,23 @@ def report(study: "Study", out: Path | None, as_json: bool) -> None:
 @click.command()
 @click.argument("path", metavar="REPORT", type=click.Path(path_type=Path))
 @click.option("--digest", metavar="SEAL", help="The seal that the authors published.")
+@run_scorer_option
 @json_option
-def check(path: Path, digest: str | None, as_json: bool) -> None:
+def check(path: Path, digest: str | None, run_scorer: bool, as_json: bool) -> None:
     """Verify a report's folder or archive: rescore it, recompute it and compare. Needs no model."""
     from pibench.stages import check as stage
 
-    checked = stage.check(path, digest)
+    checked = stage.check(path, digest, run_scorer=run_scorer)
     show(checked, "\n".join(_describe(checked)), as_json)
     if checked.status != "intact":
         raise SystemExit(Mismatch.exit_status)
 
 
 def _describe(checked: "Checked") -> list[str]:
+    rescored = "given their recorded scores" if checked.scorers_not_run else "rescored"
     headline = {
         "intact": f"Intact: {checked.files:,} files match the manifest, {checked.rescored:,} answers were "
-        "rescored, and every statistic, table, figure and page was made again and is equal.",
+        f"{rescored}, and every statistic, table, figure and page was made again and is equal.",
         "changed": "Changed: this is not the report as it was made.",
         "other_version": "Not fully checked: made by another version. Every file matches the manifest, but "
         "what is listed below was not confirmed. To check that too, install the versions that made it.",
@@ -67,6 +69,10 @@ def _describe(checked: "Checked") -> list[str]:
         lines += [title, *(f"  {line}" for line in some)] if some else []
     if checked.status == "changed":
         return lines
+    lines += [
+        f"Not run: the study's own scorer, study/{name}. Read it, then confirm its scores with --run-scorer."
+        for name in checked.scorers_not_run
+    ]
     lines += [f"Results digest: {checked.results_digest}", f"Seal: {checked.seal}"]
     if checked.seal_published:
         return [*lines, "That is the published seal."]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pibench.cli.options import json_option, show, study_option, tuning_options
+from pibench.cli.options import json_option, run_scorer_option, show, study_option, tuning_options
 from pibench.errors import Mismatch
 
 if TYPE_CHECKING:
@@ -55,13 +55,14 @@ def verify(study: "Study", as_json: bool) -> None:
 
 @click.command()
 @study_option
+@click.option("--ray", metavar="ADDRESS", help="Spread the requests over this Ray cluster.")
 @tuning_options
 @json_option
-def infer(study: "Study", tuning: "Tuning", as_json: bool) -> None:
+def infer(study: "Study", ray: str | None, tuning: "Tuning", as_json: bool) -> None:
     """Answer every item in every arm. Repeat it to resume."""
-    from pibench.stages.infer import infer
+    from pibench.stages.infer import infer, infer_on_cluster
 
-    tallies = infer(study, tuning)
+    tallies = infer_on_cluster(study, tuning, ray) if ray else infer(study, tuning)
     show(
         tallies,
         "\n".join(f"{arm}: {n.fresh} fresh, {n.reused} reused" for arm, n in tallies.items()),
@@ -71,11 +72,13 @@ def infer(study: "Study", tuning: "Tuning", as_json: bool) -> None:
 
 @click.command()
 @study_option
+@run_scorer_option
 @json_option
-def score(study: "Study", as_json: bool) -> None:
+def score(study: "Study", run_scorer: bool, as_json: bool) -> None:
     """Score the raw outputs into runs/verdicts.jsonl, and count the outcomes."""
     from pibench.stages.score import write_verdicts
 
+    study.own_scorer = "complete" if run_scorer else "recorded"
     outcomes: dict[str, Counter[str]] = {}
     for scored in write_verdicts(study).attempts:
         outcomes.setdefault(scored.attempt.arm, Counter())[scored.verdict.outcome] += 1

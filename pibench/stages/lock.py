@@ -32,10 +32,20 @@ def lock(study: Study, amend: str | None = None) -> list[str]:
     elif before is None:
         raise BadInput(f"There is no lock to amend. If {study.lock_path} was removed, restore it.")
     elif amend and amend.strip():
-        amendments += (Amendment(at=now(), reason=amend, changed=tuple(changed), plan_before=before.plan),)
+        amendments += (
+            Amendment(
+                at=now(),
+                reason=amend,
+                changed=tuple(changed),
+                plan_before=before.plan,
+                protocol_before=before.protocol,
+            ),
+        )
         study.log("amended", amend)
     else:
         why = f"Results were seen at {seen.at}, so this change is an amendment. " if seen else ""
         raise BadInput(f'{why}Give its reason: `pibench lock --amend "REASON"`. Changed:', changed)
-    storage.write_json(study.lock_path, Lock(files=files, plan=study.plan, amendments=amendments))
+    storage.write_json(
+        study.lock_path, Lock(files=files, plan=study.plan, protocol=study.protocol, amendments=amendments)
+    )
     return changed

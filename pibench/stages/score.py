@@ -94,6 +94,6 @@ def write_verdicts(study: Study) -> Scores:
     study.require_locked()
     require_current(study)
     scores = score(study)
-    study.log("compared", "score")
+    study.log(study.comparison_event, "score")
     storage.write(study.runs / "verdicts.jsonl", storage.lines_bytes(verdict_lines(scores)))
     return scores

@@ -11,6 +11,7 @@ EventKind = Literal[
     "amended",
     "inference_started",
     "inference_finished",
+    "trial_compared",
     "compared",
     "review_exported",
     "review_imported",

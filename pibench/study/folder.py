@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from pibench import digests, storage
 from pibench.errors import BadInput, Incomplete, Mismatch
@@ -12,14 +13,17 @@ from pibench.study.events import Event, EventKind
 from pibench.study.lock import Lock
 from pibench.study.plan import Plan
 from pibench.study.protocol import Protocol
-from pibench.study.run import JournalledStep, Run
+from pibench.study.run import JournalledStep, Ruling, Run
+
+# A study's own scoring function is never run, or run on the answers that it has not judged, or on all.
+OwnScorerUse = Literal["recorded", "complete", "rerun"]
 
 
 class Study:
     """A study folder. Its three config files are in `configs/`, or else directly in it."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, own_scorer: OwnScorerUse = "recorded") -> None:
+        self.root, self.own_scorer = root, own_scorer
         configs = root if (root / "protocol.json").is_file() else root / "configs"
         self.protocol_path = configs / "protocol.json"
         self.plan_path = configs / "analysis_plan.json"
@@ -32,6 +36,7 @@ class Study:
         self.run_path = self.runs / "run.json"
         self.records = Journal(self.runs / "records.jsonl", Record)
         self.steps = Journal(self.runs / "steps.jsonl", JournalledStep)
+        self.rulings = Journal(self.runs / "rulings.jsonl", Ruling)
         self.events = Journal(self.audits / "events.jsonl", Event)
         if not self.protocol_path.is_file():
             raise BadInput(f"{root} is not a study: it has no configs/protocol.json. Name one with --study.")
@@ -63,6 +68,11 @@ class Study:
 
     def log(self, kind: EventKind, detail: str = "") -> None:
         self.events.append(Event(kind=kind, detail=detail))
+
+    @property
+    def comparison_event(self) -> EventKind:
+        """A trial serves to settle the design, so changes after it are no amendments. Reports tell of it."""
+        return "trial_compared" if self.protocol.trial else "compared"
 
     def data_files(self) -> list[Path]:
         """Everything in data/ but hidden files, and the models and adapters, which the bindings cover."""

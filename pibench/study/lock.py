@@ -3,16 +3,18 @@
 from attrs import frozen
 
 from pibench.study.plan import Plan
+from pibench.study.protocol import Protocol
 
 
 @frozen(kw_only=True)
 class Amendment:
-    """A change made after results were seen. `changed` names the files; `plan_before` is what it replaced."""
+    """A change made after results were seen. `changed` names the files; the rest is what it replaced."""
 
     at: str
     reason: str
     changed: tuple[str, ...]
     plan_before: Plan
+    protocol_before: Protocol | None = None
 
 
 @frozen(kw_only=True)
@@ -22,4 +24,5 @@ class Lock:
     format: int = 1
     files: dict[str, str]
     plan: Plan
+    protocol: Protocol | None = None
     amendments: tuple[Amendment, ...] = ()

@@ -7,6 +7,9 @@ from typing import Literal
 from attrs import field, frozen
 from attrs.validators import ge, le, lt, max_len, min_len, optional
 
+# An `added` comparison came after results were seen. Like a `stage`, it is outside the Holm family.
+Role = Literal["primary", "stage", "added"]
+
 
 @frozen(kw_only=True)
 class Endpoint:
@@ -30,7 +33,7 @@ class Comparison:
     name: str = field(validator=min_len(1))
     baseline: str
     candidate: str
-    role: Literal["primary", "stage"] = "primary"
+    role: Role = "primary"
     tasks: tuple[str, ...] | None = field(default=None, validator=optional(min_len(1)))
 
     def __attrs_post_init__(self) -> None:

@@ -16,6 +16,13 @@ def _inside_study(_: object, attribute: "Attribute[Any]", paths: str | tuple[str
             raise ValueError(f"'{attribute.name}' must be a path below data/, found {path!r}")
 
 
+def _function_inside_study(owner: object, attribute: "Attribute[Any]", name: str) -> None:
+    path, _, function = name.rpartition(":")
+    if not (path.endswith(".py") and function.isidentifier()):
+        raise ValueError(f"'{attribute.name}' must look like data/FILE.py:FUNCTION, found {name!r}")
+    _inside_study(owner, attribute, path)
+
+
 @frozen(kw_only=True)
 class Arm:
     """`model` and `adapter` are each a folder, relative to the study, or a name on the hub.
@@ -55,16 +62,22 @@ class Budgets:
 
 @frozen(kw_only=True)
 class Task:
+    """`scorer`, as data/FILE.py:FUNCTION, judges the items of the kind `custom`."""
+
     bank: str = field(validator=_inside_study)
     max_new_tokens: int = field(validator=gt(0))
     budgets: Budgets | None = None
+    scorer: str | None = field(default=None, validator=optional(_function_inside_study))
 
 
 @frozen(kw_only=True)
 class Protocol:
+    """`trial` marks a study that only tries things out, and says on what, as in "10 of 200 items"."""
+
     format: int = 1
     title: str
     description: str = ""
+    trial: str | None = None
     engine: Engine = "invariant"
     device: Literal["cpu", "cuda"] = "cpu"
     dtype: Literal["bfloat16"] = "bfloat16"

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
+from attrs.validators import ge, le
 
 from pibench.records import Setup
 
 
 @frozen(kw_only=True)
 class Load:
-    """One base with its adapters. The last two fields are by arm."""
+    """One base with its adapters. The adapters' fields are by arm; `workers` describes a cluster's."""
 
     model: str
     seconds: float
@@ -17,6 +18,7 @@ class Load:
     overridden_defaults: tuple[str, ...]
     adapter_tensors: dict[str, int]
     adapter_changes_logits: dict[str, bool]
+    workers: tuple[dict[str, str], ...] = ()
 
 
 @frozen(kw_only=True)
@@ -52,3 +54,13 @@ class JournalledStep:
     number: int
     node: str
     detail: dict[str, Any]
+
+
+@frozen(kw_only=True)
+class Ruling:
+    """A line of runs/rulings.jsonl. `key` is a digest of the study's own scorer and all that it was given."""
+
+    format: int = 1
+    key: str
+    score: float = field(validator=[ge(0.0), le(1.0)])
+    reason: str

@@ -113,11 +113,15 @@ Conversation = Generator[Ask, Reply, None]
 
 @frozen(kw_only=True)
 class Item(ABC):
-    """One line of a bank. A reviewed kind has its content judged by reviewers and not by its scorer."""
+    """One line of a bank. A reviewed kind has its content judged by reviewers and not by its scorer.
+
+    A kind that is not `audited` is judged by the study's own code, whose right verdicts are not known here.
+    """
 
     kind: ClassVar[str]
     score_names: ClassVar[tuple[str, ...]]
     reviewed: ClassVar[bool] = False
+    audited: ClassVar[bool] = True
     tool_versions: ClassVar[dict[str, str]] = {}
 
     id: str

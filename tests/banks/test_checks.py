@@ -57,9 +57,9 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("faulty", "message"), FAULTS)
-def test_a_problem_names_its_file_item_and_field(tmp_path, faulty, message):
+def test_a_problem_names_its_file_line_item_and_field(tmp_path, faulty, message):
     [problem] = bank_problems(study_of(tmp_path, [faulty]))
-    assert problem.startswith(f"data/test.jsonl: item '{faulty['id']}': ")
+    assert problem.startswith(f"data/test.jsonl: line 1, item '{faulty['id']}': ")
     assert message in problem
 
 
@@ -67,7 +67,7 @@ def test_all_problems_come_at_once(tmp_path):
     lines = [faulty | {"id": f"item-{n}"} for n, (faulty, _) in enumerate(FAULTS)]
     problems = bank_problems(study_of(tmp_path, [*lines, line("text"), line("text")], training=[]))
     assert len(problems) == len(FAULTS) + 2
-    assert "data/test.jsonl: item 'text': id: 2 items have it; give each its own" in problems
+    assert any("line 21, item 'text': id: line 20 has it too" in problem for problem in problems)
     assert any(problem.startswith("data/training.jsonl: the bank is empty") for problem in problems)
 
 
@@ -108,7 +108,7 @@ def test_training_may_share_neither_cluster_nor_text_with_a_test(tmp_path, train
 def test_training_items_are_checked_too(tmp_path):
     trained = line("text", case_groups=[], prompt="Another", reference="")
     [problem] = bank_problems(study_of(tmp_path, [line("text")], training=[trained]))
-    assert problem.startswith("data/training.jsonl: item 'text': reference")
+    assert problem.startswith("data/training.jsonl: line 1, item 'text': reference")
 
 
 def test_clusters_are_connected_components_whatever_the_order():

@@ -24,7 +24,7 @@ from pibench.tasks.item import Item
 def analyse(study: Study, scores: Scores, review: ReviewResults) -> Analysis:
     """Refuses a study that differs from its lock. Writes nothing."""
     lock, protocol = study.require_locked(), study.protocol
-    plan, amendments = lock.plan, Amendments(lock)
+    plan, amendments = lock.plan, Amendments(lock, protocol)
     _require_usable(study, plan, scores)
     means: list[ArmMean] = []
     contrasts: dict[tuple[str, str], Contrast] = {}
@@ -91,7 +91,7 @@ class _EndpointFigures:
             n_clusters=int(clusters.max()) + 1,
             mean=rounding.figure(worst) if n_scored == len(values) else None,
             bounds=rounding.ends((worst, best)),
-            exploratory=self.amendments.touch_mean(endpoint),
+            exploratory=self.amendments.touch_mean(arm, endpoint),
         )
 
     def contrasts(self, protocol: Protocol) -> Iterator[Contrast]:

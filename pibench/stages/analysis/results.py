@@ -5,6 +5,7 @@ from typing import Literal
 from attrs import frozen
 
 from pibench.stats import Difference, Interval
+from pibench.study.plan import Role
 
 
 @frozen(kw_only=True)
@@ -26,7 +27,7 @@ class Contrast:
     """One planned comparison on one endpoint. It has either a `result` or a reason in `not_evaluated`."""
 
     comparison: str
-    role: Literal["primary", "stage"]
+    role: Role
     baseline: str
     candidate: str
     endpoint: str

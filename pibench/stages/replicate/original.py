@@ -69,11 +69,11 @@ class Original:
 
 
 @contextmanager
-def original(report: Path, published_seal: str | None = None) -> Iterator[Original]:
+def original(report: Path, published_seal: str | None = None, run_scorer: bool = False) -> Iterator[Original]:
     """Open a report's folder or archive. Nothing is written into it."""
     with opened(report) as root:
         sealed = require_sealed(root, published_seal)
-        study = Study(root / "study")
+        study = Study(root / "study", "rerun" if run_scorer else "recorded")
         study.require_locked()
         require_current(study)
         if not study.protocol.generated_arms:

@@ -53,6 +53,7 @@ def contents(study: Study, scores: Scores) -> dict[str, Content]:
     """What goes into the copy, by its path in the report."""
     configs = (study.protocol_path, study.plan_path, study.bindings_path)
     evidence = [
+        study.rulings.path,
         *(study.lock_path.with_name(name) for name in LOCK_VARIANTS),
         *(path for path in study.audits.rglob("*") if not path.name.startswith(".")),
     ]

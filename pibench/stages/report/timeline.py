@@ -20,7 +20,10 @@ def order_of_lock(events: Sequence[Event]) -> Prose:
         when = "before"
     else:
         when = "during" if "inference_finished" in after else "after"
-    return Prose(f"The analysis plan was locked {when} inference, and before any comparison or unblinding.")
+    rest = " of the full study" if "trial_compared" in before else ""
+    return Prose(
+        f"The analysis plan was locked {when} inference, and before any comparison or unblinding{rest}."
+    )
 
 
 def blinding_warnings(events: Sequence[Event], state: State) -> Iterator[Prose]:
