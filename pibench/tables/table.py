@@ -21,6 +21,7 @@ MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_FOOTER = re.compile(r"(?i)(grand )?total:?|合计|总计|合計|```")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -117,4 +118,11 @@ def from_lines(path: Path, header: Line, lines: Iterable[Line]) -> Table:
             rows.append(
                 Row(line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()})
             )
+    if rows and _is_footer(list(rows[-1].cells.values())):
+        raise BadInput(f"{path}, line {rows[-1].line}, looks like a total or a code fence. Remove it.")
     return Table(path, tuple(places), tuple(rows))
+
+
+def _is_footer(cells: Sequence[str]) -> bool:
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return 0 < len(filled) < len(cells) and bool(_FOOTER.fullmatch(filled[0]))
