@@ -12,17 +12,18 @@ from pibench.backends import Backend, LocatedArm, loaded_together, numerics_of, 
 from pibench.banks import read_banks
 from pibench.engine.jobs import Tuning
 from pibench.errors import Mismatch
-from pibench.records import Record, Setup
+from pibench.records import Numerics, Record, Setup
 from pibench.stages import progress
 from pibench.stages.drive import drive
 from pibench.stages.score import planned_attempts
-from pibench.stages.setups import located_arms, setups_of, what_changed
+from pibench.stages.setups import bindings_of, located_arms, setups_of, what_changed
 from pibench.study import Study
 from pibench.study.events import now
 from pibench.study.run import JournalledStep, Load, Run, Session
 from pibench.tasks.attempt import Attempt
 
 OpenBackend = Callable[[Sequence[LocatedArm], str, Tuning], Backend]
+FindNumerics = Callable[[str, str, Tuning], Numerics]
 
 
 @attrs.frozen
@@ -79,10 +80,12 @@ class _Recorder:
         storage.write_json(self._study.run_path, run)
 
 
-def infer(study: Study, tuning: Tuning, opener: OpenBackend = open_backend) -> dict[str, Tally]:
+def infer(
+    study: Study, tuning: Tuning, opener: OpenBackend = open_backend, numerics: FindNumerics = numerics_of
+) -> dict[str, Tally]:
     protocol = study.protocol
     _refuse_changed_items(study)
-    setups = setups_of(study, numerics_of(protocol.engine, protocol.device, tuning))
+    setups = setups_of(study, numerics(protocol.engine, protocol.device, tuning))
     attempts = list(planned_attempts(study, read_banks(study), setups))
     with journal.exclusive(study.runs):
         arms = located_arms(study, setups)
@@ -108,6 +111,13 @@ def infer(study: Study, tuning: Tuning, opener: OpenBackend = open_backend) -> d
         (one.arm, record.session == recorder.session.id) for one in attempts for record in one.records
     )
     return {arm: Tally(fresh=made[arm, True], reused=made[arm, False]) for arm in setups}
+
+
+def infer_on_cluster(study: Study, tuning: Tuning, address: str) -> dict[str, Tally]:
+    from pibench.backends.cluster.driver import connected
+
+    with connected(address, bindings_of(study)) as cluster:
+        return infer(study, tuning, cluster.open, cluster.numerics)
 
 
 def _refuse_changed_items(study: Study) -> None:

@@ -1,0 +1,1 @@
+"""Requests spread over a Ray cluster, with one worker for each device."""
