@@ -1,0 +1,47 @@
+"""A table with one row for each arm and item."""
+
+from pathlib import Path
+
+import attrs
+
+from pibench import digests
+from pibench.errors import BadInput
+from pibench.stages.compare.result import Log, Result, some
+from pibench.tables import Row, read_table
+from pibench.tables.table import column_name
+
+_WORDS = {"true": "1", "false": "0", "na": "", "n/a": "", "#n/a": "", "nan": "", "null": "", "none": ""}
+
+
+def read(path: Path, cluster: str | None) -> Log:
+    cluster_column = column_name(cluster or "cluster")
+    table = read_table(path, ("item", "arm", "value", *([cluster_column] if cluster else [])))
+    if nameless := [row for row in table.rows if not (row["item"].strip() and row["arm"].strip())]:
+        lines = [f"line {row.line}" for row in nameless]
+        raise BadInput(f"{path} has rows with no item or no arm. Fill them in, or remove them:", some(lines))
+    values = attrs.evolve(table, rows=tuple(map(_in_digits, table.rows))).numbers("value")
+    results = []
+    for row, value in zip(table.rows, values, strict=True):
+        cells = {name: text.strip() for name, text in row.cells.items()}
+        question = cells.get("question")
+        results.append(
+            Result(
+                arm=cells["arm"],
+                item=cells["item"],
+                value="it has no value" if value is None else value,
+                where=f"{path}, line {row.line}",
+                tool="a table",
+                task=cells.get("task"),
+                filter=cells.get("filter"),
+                metric=cells.get("metric"),
+                epoch=cells.get("epoch"),
+                cluster=cells.get(cluster_column),
+                question=digests.of_value(question.split()) if question else None,
+            )
+        )
+    return Log(results)
+
+
+def _in_digits(row: Row) -> Row:
+    digits = _WORDS.get(row["value"].strip().lower())
+    return row if digits is None else Row(row.line, {"value": digits})
