@@ -81,6 +81,8 @@ def bench(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests."""
+    if "PIBENCH_BUILT_ON" not in os.environ:  # the image installs nothing
+        install.add_triton()
     session.run(program(session, "pytest"), *session.posargs)
 
 

@@ -12,4 +12,4 @@ if __name__ == "__main__":
     from tools import install
 
     nox = install.environment() / "nox"
-    os.execv(nox, [nox, "--noxfile", install.ROOT / "noxfile.py", *sys.argv[1:]])
+    os.execv(nox, (nox, "--noxfile", install.ROOT / "noxfile.py", *sys.argv[1:]))

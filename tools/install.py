@@ -52,6 +52,13 @@ def dependencies() -> Path:
     return folder / "bin"
 
 
+def add_triton() -> None:
+    """The GPU kernels' tests run in Triton's interpreter. Nothing else on a CPU needs its 670 MB."""
+    programs, lock = environment(), LOCKS / "triton.txt"
+    command = _uv_pip(programs, "install", *CHECKED_WHEELS, "--no-deps", "--requirements", str(lock))
+    once(programs.parent / "triton.stamp", [lock], lambda: _run(command, "Could not install Triton."))
+
+
 def once(stamp: Path, inputs: list[Path], step: Callable[[], None]) -> None:
     """Take `step`, unless it was completed on these very files. A moved checkout counts as changed."""
     wanted = "".join(f"{hashlib.sha256(path.read_bytes()).hexdigest()} {path}\n" for path in inputs)

@@ -15,8 +15,9 @@ def write(uv: str, options: list[str]) -> None:
     _compile(uv, "cuda.txt", "pyproject.toml", *options)
     _compile(uv, "tools.txt", "--group", "tools", "--constraints", str(LOCKS / "cuda.txt"), *options)
     _compile(uv, "installer.txt", "--group", "installer", *options)
-    cpu = for_cpu((LOCKS / "cuda.txt").read_text(), (LOCKS / "torch-cpu.sha256").read_text())
-    (LOCKS / "cpu.txt").write_text(cpu)
+    cuda = (LOCKS / "cuda.txt").read_text()
+    (LOCKS / "cpu.txt").write_text(for_cpu(cuda, (LOCKS / "torch-cpu.sha256").read_text()))
+    (LOCKS / "triton.txt").write_text(only_triton(cuda))
 
 
 def _compile(uv: str, name: str, *arguments: str) -> None:
@@ -32,6 +33,10 @@ def _compile(uv: str, name: str, *arguments: str) -> None:
 def entries(lock: str) -> list[str]:
     """Each pin together with its indented hash lines."""
     return re.findall(r"^\w.*\n(?: .*\n)*", lock, re.MULTILINE)
+
+
+def only_triton(cuda_lock: str) -> str:
+    return HEADER + "".join(entry for entry in entries(cuda_lock) if entry.startswith("triton=="))
 
 
 def for_cpu(cuda_lock: str, checksums: str) -> str:

@@ -63,10 +63,10 @@ def study(image, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(image, study):
-    done = session("--study", study.name, cwd=study.parent)
+    done = session("--image", image.id, "--study", study.name, cwd=study.parent)
     assert done.returncode == 0, done.stdout + done.stderr
     path = Path(done.stdout.splitlines()[-1])
-    assert "Installing" not in done.stderr.partition(f"Image {image.id}")[2]
+    assert "Installing" not in done.stderr
     return path.parent if path.is_file() else path
 
 

@@ -47,6 +47,11 @@ def test_the_cpu_lock_is_the_cuda_lock_without_gpu_libraries():
     assert list(map(str, versions("cpu.txt", "torch"))) == [f"{version}", f"{version}+cpu"]
 
 
+def test_the_tests_get_the_triton_that_a_gpu_gets():
+    assert (LOCKS / "triton.txt").read_text() == locks.only_triton((LOCKS / "cuda.txt").read_text())
+    assert versions("triton.txt", "triton") == versions("cuda.txt", "triton") != []
+
+
 def test_a_torch_whose_cpu_wheels_are_unknown_is_not_locked():
     with pytest.raises(SystemExit, match=r"no wheel of torch 9\.0\+cpu"):
         locks.for_cpu("torch==9.0 \\\n    --hash=sha256:00\n", CHECKSUMS)
