@@ -3,6 +3,7 @@
 import gc
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from pibench.engine.cuda import attention, delta, product, rowwise, selftest
 from pibench.engine.cuda.step import Step
 from pibench.engine.kernels import PAGE, AttentionShape, Batch, Choices, DeltaShape, Indices, LowRank
+from pibench.errors import BadInput
 
 _BATCH_SIZE = 64
 # For compiled kernels, rotary tables and the allocator's rounding.
@@ -84,8 +86,13 @@ class _Memory:
 
     def allocate(self, units: int) -> None:
         """No kernel reads what has not been written."""
-        device = self._kernels.device
-        self._tensors = [torch.empty(units, *one, dtype=self._dtype, device=device) for one in self._shapes]
+        empty = partial(torch.empty, dtype=self._dtype, device=self._kernels.device)
+        try:
+            self._tensors = [empty((units, *shape)) for shape in self._shapes]
+        except torch.OutOfMemoryError:
+            raise BadInput(
+                "The GPU has no room for the cache. Lower --cache-gib, or stop what else uses the GPU."
+            ) from None
 
     def copy(self, source: int, target: int) -> None:
         for tensor in self._tensors:
