@@ -60,6 +60,16 @@ def bind(root: Path, source: str, revision: str | None, part: Part) -> Bound:
     return Bound(source=source, asked_for=revision, revision=commit, files=files)
 
 
+def fetch_without_weights(source: str, revision: str | None) -> Path:
+    """A hub model's config, tokenizer and template."""
+    from huggingface_hub import snapshot_download
+
+    with _hub_errors(f"There is no folder {source}, and the hub does not serve such a model"):
+        return Path(
+            snapshot_download(source, revision=revision, allow_patterns=[*CONFIG, *TOKENIZER, *TEMPLATE])
+        )
+
+
 def _unusable(files: Mapping[str, str], part: Part) -> Iterator[str]:
     if part == "model" and "adapter_config.json" in files:
         yield "it holds an adapter. Name its base as the model, and this folder as the adapter."
