@@ -26,6 +26,8 @@ def verify(study: Study) -> Iterator[Check]:
     """Each check as it ends. One that fails does not stop the others."""
     if absent := tuple(_to_provide(study)):
         yield Check("inputs", False, "Provide these, then run `pibench bind` and `pibench lock`.", absent)
+        if not study.bindings_path.exists():
+            return
     for name, check in _CHECKS.items():
         try:
             summary, problems = check(study)
