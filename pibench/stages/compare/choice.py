@@ -36,11 +36,19 @@ def choose(results: Sequence[Result], arms: Sequence[str], asked: dict[str, Sequ
         if wanted := _wanted(facet, options, asked[facet]):
             measure[facet], allowed = wanted, {None, *wanted}
             remaining = [result for result in kept if getattr(result, facet) in allowed]
-            for arm in set(arms) - {result.arm for result in remaining}:
-                theirs = _options((result for result in kept if result.arm == arm), facet)
-                raise BadInput(f"{arm!r} has no results for the {facet} asked for. It has:", some(theirs))
+            for whole in ("arm",) if facet == "task" else ("arm", "task"):
+                _refuse_loss(whole, facet, kept, remaining)
             kept = remaining
     return Chosen(kept, measure)
+
+
+def _refuse_loss(whole: str, facet: str, before: Sequence[Result], after: Sequence[Result]) -> None:
+    """Choosing a metric, say, must not take an arm or a pooled task out of the comparison."""
+    if lost := sorted(set(_options(before, whole)) - set(_options(after, whole))):
+        theirs = _options((result for result in before if getattr(result, whole) == lost[0]), facet)
+        raise BadInput(
+            f"The {whole} {lost[0]!r} has no results for the {facet} asked for. It has:", some(theirs)
+        )
 
 
 def _options(results: Iterable[Result], facet: str) -> list[str]:

@@ -91,9 +91,9 @@ def _differs(results: Sequence[Result], field: str) -> bool:
 
 
 def _clusters(items: dict[str, list[Result]], asked: str | None) -> dict[str, str | None]:
-    """A stray capital must not split a cluster, which would make intervals too narrow."""
+    """A stray capital or space must not split a cluster, which would make intervals too narrow."""
     named = {
-        item: {name.strip().casefold() for one in results if (name := _cluster(one, asked))}
+        item: {" ".join(name.casefold().split()) for one in results if (name := _cluster(one, asked))}
         for item, results in items.items()
     }
     if not asked and not any(named.values()):
