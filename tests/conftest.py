@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from pibench.cli import main
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -12,3 +14,25 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared")
     return folder
+
+
+@pytest.fixture
+def pibench(capsys):
+    """Run the command line in this process. Returns the exit status and all that it printed."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from tests.support.models import save_model
+
+    return save_model(tmp_path_factory.mktemp("tiny"))

@@ -10,6 +10,7 @@ from pibench.banks.audit import validate_scorers
 from pibench.tasks.item import Verdict
 from pibench.tasks.single_turn import SingleTurnItem
 from scoring import answers, citations, evidence_cards, references, tool_calls
+from scoring.short_answers import AnswerScore
 from tests.support.banks import LINES, line, study_of
 
 
@@ -108,3 +109,30 @@ def test_a_sabotaged_scorer_fails_the_audit(study, monkeypatch, sabotage):
     result = validate_scorers(study)
     assert result.failed == result.checks - result.passed > 0
     assert caught_by in {failure.probe for failure in result.failures}
+
+
+def lenient(correct):
+    return lambda output, reference, *_: AnswerScore(
+        valid=True, correct=correct(output, reference), reason=""
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "reference", "sabotaged", "caught_by"),
+    [
+        ("exact", "5", lambda output, accepted: accepted[0] in output, "within a sentence"),
+        ("contains", "5", lambda output, accepted: accepted[0] in output, "digit in front"),
+        ("numeric", "5", lambda output, reference: reference in output, "other sign"),
+        ("choice", "B", lambda output, _: "B" in output, "letters inside words"),
+    ],
+)
+def test_the_audit_covers_each_short_kind_that_a_study_uses(
+    tmp_path, monkeypatch, kind, reference, sabotaged, caught_by
+):
+    monkeypatch.setattr(audit, "MIN_CHECKS", 0)
+    study = study_of(tmp_path, [{"kind": kind, "id": "q", "prompt": "?", "reference": reference}])
+    result = validate_scorers(study)
+    assert result.failures == ()
+    assert result.by_kind[kind]["reference"] == 1 + audit.MIN_SYNTHETIC_ROUNDS
+    monkeypatch.setattr(scoring, f"score_{kind}", lenient(sabotaged))
+    assert caught_by in {failure.probe for failure in validate_scorers(study).failures}

@@ -1,32 +1,9 @@
 import pytest
 
-from pibench.cli import main
 from pibench.stages.bind import bind
 from pibench.stages.lock import lock
 from pibench.study import Study
 from tests.support.studies import copy_shipped_study, edit_json
-
-
-@pytest.fixture
-def pibench(capsys):
-    """Run the command line in this process. Returns the exit status and all that it printed."""
-
-    def run(*arguments):
-        try:
-            main([str(argument) for argument in arguments])
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
-        return status, "".join(capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    from tests.support.models import save_model
-
-    return save_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,22 @@
 """A probe that expects the wrong scores would fail `verify` on a sound bank."""
 
+from itertools import product
 from random import Random
+from string import ascii_uppercase
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from pibench.banks.checks import item_problems
 from pibench.study.protocol import Task
 from pibench.tasks.attempt import rehearse
+from pibench.tasks.choice import ChoiceItem
 from pibench.tasks.evidence_card import Card, EvidenceCardItem
 from pibench.tasks.item import Source
 from pibench.tasks.json_answer import JsonItem
+from pibench.tasks.numeric import NumericItem
+from pibench.tasks.short_answer import ContainsItem, ExactItem
 from pibench.tasks.tool_calls import Call, Tool, ToolCallsItem, Turn
 
 TASK = Task(bank="data/test.jsonl", max_new_tokens=64)
@@ -62,3 +69,64 @@ def test_probes_hold_for_any_card(quantities, before, inside, after):
     card = Card(source_id="S", quote=quote, quantities=tuple(quantities), **span)
     sources = (Source("S", "10.5555/s", before + quote + after),)
     assert_probes_hold(EvidenceCardItem(id="e", sources=sources, question="q", reference=card))
+
+
+SHORT = [
+    "5",
+    "007",
+    "NA",
+    "a",
+    "As",
+    "No.",
+    "1e5",
+    "1/2",
+    "-5",
+    "C++",
+    "It is",
+    "東京",
+    "é",
+    "Straße",
+    ".",
+    "zq",
+    "a b",
+]
+
+
+@pytest.mark.parametrize("kind", [ExactItem, ContainsItem])
+@pytest.mark.parametrize("match_case", [False, True])
+def test_probes_hold_for_any_short_answer(kind, match_case):
+    for first, others in product(SHORT, [(), *((text,) for text in SHORT)]):
+        assert_sound(kind(id="s", prompt="p", reference=first, also_accepted=others, match_case=match_case))
+
+
+def test_probes_hold_for_any_quantity():
+    numbers = ["0", "5", "-0.25", "1,200", "1/3", "6.02e23", "1e-150", "3 million"]
+    units = [
+        "",
+        " MPa",
+        "%",
+        " °C",
+        " g/cm³",
+        " W/(m K)",
+        " S cm−1",
+        "米",
+        " light bulbs",
+        " m2",
+        " km/h.",
+        " in.",
+    ]
+    for number, unit, tolerance in product(numbers, units, ["0", "0.5", "300%"]):
+        assert_sound(NumericItem(id="n", prompt="p", reference=number + unit, tolerance=tolerance))
+
+
+def test_probes_hold_for_any_option():
+    for choices in [(), ("B", "A"), ("or", ")", "."), tuple(ascii_uppercase)]:
+        for letter in ascii_uppercase[: len(choices) or None]:
+            assert_sound(ChoiceItem(id="c", prompt="p", choices=choices, reference=letter))
+
+
+def assert_sound(item):
+    assert item_problems(item, TASK) == []
+    for probe in item.probes(TASK, Random(repr(item))):
+        scores = item.score(rehearse(item, TASK, probe.outputs)).scores
+        assert {name: scores[name] for name in probe.expected} == probe.expected, (item, probe)
