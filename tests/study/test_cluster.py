@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import attrs
@@ -76,48 +75,44 @@ def test_a_worker_refuses_weights_that_arrived_damaged(tiny_model, tmp_path, mon
         worker._checked(bound, "model")
 
 
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster, node = Cluster(), {"num_cpus": 1, "object_store_memory": 10**8}
+cluster.add_node(include_dashboard=False, no_monitor=True, **node)
+cluster.add_node(**node)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 @pytest.fixture
 def cluster(tmp_path_factory):
-    """The head's address, an environment that reaches it, and the two nodes' processes."""
+    """The head's address, an environment that reaches it, and the process that the nodes descend from."""
     home = tmp_path_factory.mktemp("ray")
-    # Without this file, a head node asks the cloud metadata services where it runs, even with statistics off.
+    # Without this file, a head node asks the cloud metadata services where it runs.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    cache = os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-    settings = os.environ | {"HOME": str(home), "XDG_CACHE_HOME": cache, "RAY_USAGE_STATS_ENABLED": "0"}
-    with socket.create_server(("127.0.0.2", 0)) as spare:
-        port = spare.getsockname()[1]
-    address = f"127.0.0.2:{port}"
-    head = ["--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", "--no-monitor"]
-    start = [
-        Path(sys.executable).with_name("ray"),
-        "start",
-        "--block",
-        "--num-cpus=1",
-        "--object-store-memory=100000000",
-    ]
-    with ExitStack() as stack:
-        nodes = []
-        for role in (
-            [*head, "--node-ip-address=127.0.0.2"],
-            [f"--address={address}", "--node-ip-address=127.0.0.3"],
-        ):
-            node = psutil.Popen(
-                [*start, *role], env=settings | {"PYTHONUNBUFFERED": "1"}, stdout=subprocess.PIPE, text=True
-            )
-            stack.callback(stop, node)
-            assert any("Ray runtime started" in line for line in node.stdout)
-            nodes.append(node)
-        yield address, settings, nodes
+    deaf = socket.socket()
+    deaf.bind(("127.0.0.1", 0))
+    settings = os.environ | {
+        "HOME": str(home),
+        "XDG_CACHE_HOME": os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # With statistics off, a head node still reports that they are.
+        "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": "for-this-test-only",
+        # On any system, this keeps Ray on loopback, and from looking for a route to a public address.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with deaf, subprocess.Popen([sys.executable, "-c", TWO_NODES], env=settings, **pipes) as nodes:
+        yield nodes.stdout.readline().strip(), settings, psutil.Process(nodes.pid)
+        nodes.communicate()
 
 
-def stop(node):
-    for process in [*node.children(recursive=True), node] if node.poll() is None else []:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    node.communicate()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs several loopback addresses")
 def test_a_worker_killed_midway_leaves_the_single_process_digest(cluster, make_tiny_study, tmp_path):
     address, settings, nodes = cluster
     alone, spread = (make_tiny_study(tmp_path / name, items_per_task=8) for name in ("alone", "spread"))
@@ -137,9 +132,7 @@ def test_a_worker_killed_midway_leaves_the_single_process_digest(cluster, make_t
     with subprocess.Popen(command, env=settings, stderr=subprocess.PIPE, text=True) as driver:
         while driver.poll() is None and len(spread.records.read()) < 4:
             time.sleep(0.01)
-        for process in nodes[1].children(recursive=True):
-            if "ray::Worker" in " ".join(process.cmdline()):
-                process.kill()
+        next(one for one in nodes.children(recursive=True) if "ray::Worker" in one.name()).kill()
         printed = driver.stderr.read()
     assert (driver.returncode, "A worker died" in printed) == (0, True), printed
     assert len(spread.run().sessions[-1].loads[0].workers) == 2
