@@ -58,6 +58,7 @@ _UNIT = re.compile(
 )
 _STATED = re.compile(r"(?i:\banswer\b\"?(?: is\b| ?[:=]))|\\boxed|####|答案|答え|정답")
 _ALTERNATIVE = re.compile(r"(?: ?[^\s0-9]{1,12})?,? ?(?: or | to |または|或|또는) ?| ?[-–—~±]| [-–—~±] ")
+_NO_UNIT = re.compile(r"[-+^.,;:!?=)]")
 _RANGE = re.compile(r"(?i:between) \Z")
 
 
@@ -73,8 +74,8 @@ def parse_quantity(text: str) -> Quantity | None:
     found = _NUMBER.match(plain)
     if found is None or (value := _value(found)) is None:
         return None
-    unit = plain[found.end() :].strip()
-    return None if _NUMBER.search(unit) or unit.startswith("^") else Quantity(value, unit)
+    unit = plain[found.end() :].rstrip(".").strip()
+    return None if _NUMBER.search(unit) or _NO_UNIT.match(unit) else Quantity(value, unit)
 
 
 def allowed_error(tolerance: str, reference: Fraction) -> Fraction | None:

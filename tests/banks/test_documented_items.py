@@ -3,11 +3,12 @@ import re
 from pathlib import Path
 
 from pibench.banks import bank_problems
-from tests.support.banks import LINES, study_of
+from pibench.tasks import KINDS
+from tests.support.banks import study_of
 
 
-def test_the_manual_has_a_sound_example_of_every_single_turn_kind(tmp_path):
+def test_the_manual_has_a_sound_example_of_every_kind_that_it_scores(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text(encoding="utf-8")
     examples = [json.loads(block) for block in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
-    assert {example["kind"] for example in examples} == LINES.keys()
+    assert {example["kind"] for example in examples} == KINDS.keys() - {"workflow", "custom"}
     assert bank_problems(study_of(tmp_path, examples)) == []

@@ -75,9 +75,10 @@ class Draft:
     def _protocol(self, engine: Engine) -> Protocol:
         # A renamed table is no amendment.
         before = self.folder.protocol() if self.folder.results_seen() else None
-        title = f"{'Trial: ' * bool(self.trial)}{Path(self.order.questions).stem}"
+        title = f"Fine-tunes of {Path(self.order.model).name or BASE} on {Path(self.order.questions).name}"
         return Protocol(
-            title=before.title if before else title,
+            title=before.title if before else "Trial: " * bool(self.trial) + title,
+            description=f"Scoring: {self.task.scorer or self.questions.kind}. Each arm is compared with {BASE}.",
             trial=self.trial,
             engine=engine,
             device=self.order.device,
