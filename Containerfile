@@ -15,7 +15,8 @@ COPY tools/install.py tools/
 RUN PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 \
     python3 -c "from tools import install; install.dependencies()"
 
-COPY pyproject.toml README* ./
+# .dockerignore lists what this may copy.
+COPY --chown=1000:1000 . .
 RUN UV_NO_CACHE=1 python3 -c "from tools import install; install.environment()" \
     && useradd --uid 1000 --no-create-home --home-dir /tmp pibench \
     && chown pibench: . lock
@@ -33,7 +34,5 @@ ENV PIBENCH_BUILT_ON=${BASE} \
     RUFF_CACHE_DIR=/tmp/.cache/ruff \
     HYPOTHESIS_STORAGE_DIRECTORY=/tmp/.cache/hypothesis
 
-# .dockerignore lists what this may copy.
-COPY --chown=1000:1000 . .
 USER 1000:1000
 CMD ["nox"]

@@ -11,7 +11,7 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 
 from tools import container as containers
-from tools import install, locks
+from tools import install
 
 nox.options.default_venv_backend = "none"
 nox.options.sessions = ["verify", "infer-all", "report"]
@@ -51,12 +51,6 @@ def report(session: nox.Session) -> None:
 
 
 @nox.session
-def replicate(session: nox.Session) -> None:
-    """Regenerate the shipped report's answers and compare them."""
-    session.run(program(session, "pibench"), "replicate", "reports/reference", *session.posargs)
-
-
-@nox.session
 def container(session: nox.Session) -> None:
     """Build the image and run the three steps in it, offline. More: `nox -s container -- --help`."""
     session.chdir(session.invoked_from)
@@ -67,36 +61,49 @@ def container(session: nox.Session) -> None:
 
 
 @nox.session
-def train(session: nox.Session) -> None:
-    """Train the shipped study's adapters."""
-    session.run(program(session, "python"), "-m", "pibench.training", *session.posargs)
+def pibench(session: nox.Session) -> None:
+    """Run any command with the locked packages: `nox -s pibench -- bind`."""
+    session.chdir(session.invoked_from)
+    session.run(program(session, "pibench"), *session.posargs)
 
 
-@nox.session
-def bench(session: nox.Session) -> None:
-    """Time the engines."""
-    session.run(program(session, "python"), "-m", "benchmarks.generation", *session.posargs)
+# Every study has a copy of this file. The sessions below need pibench's own repository.
+if not install.IN_STUDY:
 
+    @nox.session
+    def replicate(session: nox.Session) -> None:
+        """Regenerate the shipped report's answers and compare them."""
+        session.run(program(session, "pibench"), "replicate", "reports/reference", *session.posargs)
 
-@nox.session
-def tests(session: nox.Session) -> None:
-    """Run the tests."""
-    if "PIBENCH_BUILT_ON" not in os.environ:  # the image installs nothing
-        install.add_triton()
-    session.run(program(session, "pytest"), *session.posargs)
+    @nox.session
+    def train(session: nox.Session) -> None:
+        """Train the shipped study's adapters."""
+        session.run(program(session, "python"), "-m", "pibench.training", *session.posargs)
 
+    @nox.session
+    def bench(session: nox.Session) -> None:
+        """Time the engines."""
+        session.run(program(session, "python"), "-m", "benchmarks.generation", *session.posargs)
 
-@nox.session
-def lint(session: nox.Session) -> None:
-    """Check style, types, the import rules and that the locks satisfy pyproject.toml."""
-    session.run(program(session, "uv"), "pip", "check", "--python", program(session, "python"))
-    session.run(program(session, "ruff"), "check")
-    session.run(program(session, "ruff"), "format", "--check")
-    session.run(program(session, "lint-imports"), "--no-cache")
-    session.run(program(session, "mypy"))
+    @nox.session
+    def tests(session: nox.Session) -> None:
+        """Run the tests."""
+        if "PIBENCH_BUILT_ON" not in os.environ:  # the image installs nothing
+            install.add_triton()
+        session.run(program(session, "pytest"), *session.posargs)
 
+    @nox.session
+    def lint(session: nox.Session) -> None:
+        """Check style, types, the import rules and that the locks satisfy pyproject.toml."""
+        session.run(program(session, "uv"), "pip", "check", "--python", program(session, "python"))
+        session.run(program(session, "ruff"), "check")
+        session.run(program(session, "ruff"), "format", "--check")
+        session.run(program(session, "lint-imports"), "--no-cache")
+        session.run(program(session, "mypy"))
 
-@nox.session
-def lock(session: nox.Session) -> None:
-    """Write lock/*.txt again. Pins move only when asked: `nox -s lock -- --upgrade-package NAME`."""
-    locks.write(str(program(session, "uv")), session.posargs)
+    @nox.session
+    def lock(session: nox.Session) -> None:
+        """Write lock/*.txt again. Pins move only when asked: `nox -s lock -- --upgrade-package NAME`."""
+        from tools import locks
+
+        locks.write(str(program(session, "uv")), session.posargs)

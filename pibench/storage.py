@@ -24,6 +24,7 @@ from pibench.errors import BadInput
 T = TypeVar("T")
 
 MAX_NESTING = 100
+SCHEMA_KEY = "$schema"
 
 _converter = cattrs.Converter(forbid_extra_keys=True, unstruct_collection_overrides={tuple: list})
 
@@ -136,6 +137,14 @@ def read_bytes(path: Path) -> bytes:
 
 def read_json(path: Path, kind: type[T]) -> T:
     return structure(_parse(read_bytes(path), str(path)), kind, str(path))
+
+
+def read_config(path: Path, kind: type[T]) -> T:
+    """A file that people edit. It may name a JSON Schema for their editor, which is never opened here."""
+    value = _parse(read_bytes(path), str(path))
+    if isinstance(value, dict) and isinstance(value.get(SCHEMA_KEY), str):
+        del value[SCHEMA_KEY]
+    return structure(value, kind, str(path))
 
 
 def read_lines(path: Path, kind: type[T]) -> list[T]:

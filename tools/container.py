@@ -13,7 +13,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.install import ROOT, variant
+from tools.install import IN_STUDY, ROOT, variant
 
 ENGINES = ("podman", "docker")
 MODELS = "/models"
@@ -50,12 +50,14 @@ def base_image() -> str:
 
 
 def build(engine: str) -> str:
-    tag = f"localhost/pibench:{variant()}"
+    tag = f"localhost/{'pibench-study' if IN_STUDY else 'pibench'}:{variant()}"
     command = [engine, "build", "--file", str(ROOT / "Containerfile"), "--tag", tag]
     command += ["--build-arg", f"BASE={base_image()}", "--build-arg", f"VARIANT={variant()}"]
     command += shlex.split(os.getenv("PIBENCH_BUILD_OPTIONS", ""))
     if subprocess.run([*command, str(ROOT)], stdout=sys.stderr).returncode:
-        raise ContainerError(f"{engine} could not build the image. docs/container.md lists the settings.")
+        raise ContainerError(
+            f"{engine} could not build the image. pibench's docs/container.md lists the settings."
+        )
     return tag
 
 
@@ -129,7 +131,7 @@ def _existing(text: str) -> Path:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="nox -s container --", allow_abbrev=False)
     parser.add_argument("--image", help="use this local image instead of building one")
-    parser.add_argument("--study", type=_existing, help="run the three steps on this study (default: ours)")
+    parser.add_argument("--study", type=_existing, help="run the three steps on this study instead")
     commands = parser.add_subparsers(dest="command")
     commands.add_parser("build", help="only build the image")
     for name in ("check", "replicate"):

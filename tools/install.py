@@ -15,6 +15,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LOCKS = ROOT / "lock"
+# A study has copies of these tools, and in place of the source a wheel, which this file pins.
+PIBENCH_PIN = LOCKS / "pibench.txt"
+IN_STUDY = PIBENCH_PIN.exists()
 VARIANTS = ("cpu", "cuda")
 # A page of links to torch's wheels and to nothing else, so no other package can come from there.
 TORCH_CPU_WHEELS = "https://download.pytorch.org/whl/cpu/torch/"
@@ -33,11 +36,15 @@ def variant() -> str:
 def environment() -> Path:
     """The folder of the environment's programs, once it is up to date."""
     programs = dependencies()
-    project = ["--no-deps", "--no-index", "--no-build-isolation", "--reinstall", "--editable", str(ROOT)]
+    if IN_STUDY:
+        # By relative paths, which uv neither splits at spaces nor reads as addresses.
+        inputs = [PIBENCH_PIN, *sorted(LOCKS.glob("*.whl"))]
+        project = [*CHECKED_WHEELS, "--no-cache", f"--directory={LOCKS}", "-f", ".", "-r", PIBENCH_PIN.name]
+    else:
+        inputs, project = [ROOT / "pyproject.toml"], ["--no-build-isolation", "--editable", str(ROOT)]
+    command = _uv_pip(programs, "install", "--no-deps", "--no-index", "--reinstall", *project)
     once(
-        programs.parent / "project.stamp",
-        [ROOT / "pyproject.toml"],
-        lambda: _run(_uv_pip(programs, "install", *project), "Could not install pibench itself."),
+        programs.parent / "project.stamp", inputs, lambda: _run(command, "Could not install pibench itself.")
     )
     return programs
 
@@ -47,7 +54,8 @@ def dependencies() -> Path:
     stamp = folder / "dependencies.stamp"
     if not (folder / "bin" / "python").exists():  # also when the Python that it links to was removed
         stamp.unlink(missing_ok=True)
-    locks = [LOCKS / "installer.txt", LOCKS / "tools.txt", LOCKS / f"{variant()}.txt"]
+    tools = "sessions.txt" if IN_STUDY else "tools.txt"
+    locks = [LOCKS / "installer.txt", LOCKS / tools, LOCKS / f"{variant()}.txt"]
     once(stamp, locks, lambda: _create(folder, locks))
     return folder / "bin"
 

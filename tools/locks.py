@@ -14,6 +14,8 @@ GPU_PACKAGE = re.compile(r"nvidia-|cuda-|triton==")
 def write(uv: str, options: list[str]) -> None:
     _compile(uv, "cuda.txt", "pyproject.toml", *options)
     _compile(uv, "tools.txt", "--group", "tools", "--constraints", str(LOCKS / "cuda.txt"), *options)
+    pinned = [f"--constraints={LOCKS / name}" for name in ("cuda.txt", "tools.txt")]
+    _compile(uv, "sessions.txt", "--group", "sessions", *pinned, *options)
     _compile(uv, "installer.txt", "--group", "installer", *options)
     cuda = (LOCKS / "cuda.txt").read_text()
     (LOCKS / "cpu.txt").write_text(for_cpu(cuda, (LOCKS / "torch-cpu.sha256").read_text()))

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pibench.cli import compare, diff, export, generate, replicate, report, review, run, study
+from pibench.cli import compare, diff, export, generate, init, replicate, report, review, run, study
 from pibench.errors import PibenchError
 
 INTERRUPTED = 130
@@ -20,7 +20,7 @@ def pibench() -> None:
     """
 
 
-for module in (run, diff, study, generate, replicate, review, report, compare, export):
+for module in (run, init, diff, study, generate, replicate, review, report, compare, export):
     for command in module.COMMANDS:
         pibench.add_command(command)
 

@@ -43,11 +43,11 @@ class Study:
 
     @cached_property
     def protocol(self) -> Protocol:
-        return storage.read_json(self.protocol_path, Protocol)
+        return storage.read_config(self.protocol_path, Protocol)
 
     @cached_property
     def plan(self) -> Plan:
-        return storage.read_json(self.plan_path, Plan)
+        return storage.read_config(self.plan_path, Plan)
 
     def bindings(self) -> Bindings:
         if not self.bindings_path.exists():

@@ -170,6 +170,17 @@ def test_an_export_credits_no_model_with_what_is_not_its_own(exported):
     assert "token_usage" not in samples[0] and "generation_config" not in record["evaluation_results"][0]
 
 
+def test_a_base_from_the_hub_keeps_its_name_and_its_local_fine_tune_does_not(study, tmp_path):
+    def pin(bindings):
+        for binding in bindings["arms"].values():
+            binding["model"]["revision"] = "a" * 40
+
+    edit_json(study.bindings_path, pin)
+    paths = export(report(study).path, tmp_path / "out", organization="Lab", samples=False)
+    ids = [json.loads(path.read_bytes())["model_info"]["id"] for path in paths]
+    assert ids == [study.protocol.arms[0].model, f"Lab/{ARMS[1]}", "Lab/hosted"]
+
+
 def test_an_export_can_withhold_the_questions_and_spares_the_report(finished, command, tmp_path):
     options = ("export", finished[1].path, "--organization", "Lab", "--no-samples", "--out")
     assert command(*options, tmp_path)[0] == 0

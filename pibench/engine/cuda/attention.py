@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Causal attention over a paged bf16 cache, [page, key head, place, element] for keys and for values.
 
 Keys are taken in rising blocks that begin at multiples of the block size, counted from the start of the

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Gated-delta layers. One program takes one head's tokens in order, and its state is float32 throughout,
 so saving it at the end of a chunk and taking it up again changes no bit."""
 

@@ -49,9 +49,9 @@ def attention(shape: AttentionShape, x: torch.Tensor, cos: torch.Tensor, sin: to
         return _rounded(torch.cat([low * c - high * s, high * c + low * s, rest], -1))
 
     key_width = shape.key_heads * shape.size
-    queries = _exact(x)[:, : -2 * key_width].unflatten(1, (shape.heads, -1))
+    queries = _exact(x)[:, : -2 * key_width].reshape(len(x), shape.heads, -1)
     q, gates = queries[..., : shape.size], queries[..., shape.size :]
-    k, v = _exact(x)[:, -2 * key_width :].unflatten(1, (2, shape.key_heads, shape.size)).unbind(1)
+    k, v = _exact(x)[:, -2 * key_width :].reshape(len(x), 2, shape.key_heads, shape.size).unbind(1)
     if shape.norms is not None:
         q, k = rms_norm(q, shape.norms[0], shape.epsilon), rms_norm(k, shape.norms[1], shape.epsilon)
     k, v = (one.repeat_interleave(shape.heads // shape.key_heads, 1) for one in (rotated(k), _rounded(v)))
@@ -64,7 +64,7 @@ def attention(shape: AttentionShape, x: torch.Tensor, cos: torch.Tensor, sin: to
 
 def delta(shape: DeltaShape, x: torch.Tensor) -> torch.Tensor:
     def unit_heads(keys: torch.Tensor) -> torch.Tensor:
-        keys = keys.unflatten(1, (shape.key_heads, -1)).repeat_interleave(heads // shape.key_heads, 1)
+        keys = keys.reshape(len(x), shape.key_heads, -1).repeat_interleave(heads // shape.key_heads, 1)
         return keys * (keys.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
 
     heads, (taps, channels) = shape.value_heads, shape.taps.shape
@@ -72,7 +72,7 @@ def delta(shape: DeltaShape, x: torch.Tensor) -> torch.Tensor:
     qkv, z, b, a = _exact(x).tensor_split([channels, channels + value_width, -heads], 1)
     convolved = silu((pad(qkv, (0, 0, taps - 1, 0)).unfold(0, taps, 1) * _exact(shape.taps).T).sum(-1))
     q, k, v = convolved.tensor_split([key_width, 2 * key_width], 1)
-    q, k, v = unit_heads(q) * shape.key_size**-0.5, unit_heads(k), v.unflatten(1, (heads, -1))
+    q, k, v = unit_heads(q) * shape.key_size**-0.5, unit_heads(k), v.reshape(len(x), heads, -1)
     decays = (-_exact(shape.decay_rates) * softplus(a + _exact(shape.time_bias))).exp()
     state, reads = torch.zeros(heads, shape.key_size, shape.value_size, dtype=torch.float64), []
     for token in range(len(x)):

@@ -120,7 +120,7 @@ def delta(kernels: Kernels, heads: tuple[int, int] = (1, 2), sizes: tuple[int, i
 def choice(kernels: Kernels, vocabulary: int = 2100) -> Probe:
     """Rows are in turn greedy, forced, greedy and sampled. The logits are whole numbers, so many tie."""
     logits, number = (2 * _normal(kernels)(_TOKENS, vocabulary + 4)).round(), np.arange(_TOKENS)
-    tokens, temperatures = np.where(number % 4 == 1, number, -1), 1.5 * (number % 2)
+    tokens, temperatures = np.where(number % 4 == 1, number, -1), np.where(number % 2, 1.5, 0.0)
     uniforms = (number + 0.5) / _TOKENS
     expected = [
         oracles.choose(logits[row, :vocabulary], tokens[row], temperatures[row], uniforms[row])

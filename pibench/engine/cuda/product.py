@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Matrix products with unmerged adapters, on tensor cores.
 
 One program makes a whole output: it sums over the inputs in rising blocks, in float32, and then over the
@@ -94,7 +95,7 @@ def _project(
     rank = rank_blocks * _RANKS
     own, lowest, beyond = _adapters_of(adapters, row, live_rows & (rank > 0))
     for adapter in range(lowest, beyond):
-        up_rows = up + (output + outputs.to(tl.int64) * adapter) * rank
+        up_rows = up + (output + tl.cast(outputs, tl.int64) * adapter) * rank
         change = _product(low + row * rank, own == adapter, up_rows, live_outputs, rank, _RANKS)
         total = tl.where(own == adapter, total + change, total)
     tl.store(out + row * outputs + output, total, live_rows & live_outputs)

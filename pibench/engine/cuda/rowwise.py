@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Kernels that work on each row alone. A row is always summed by one program, in one fixed tree."""
 
 import torch

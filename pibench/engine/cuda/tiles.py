@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """What the kernels have in common."""
 
 import math

@@ -69,7 +69,7 @@ def _by_item(chosen: Chosen) -> dict[str, list[Result]]:
     if repeats:
         raise BadInput(
             "An arm has more than one result for an item. Remove one; or number a table's repeats in a "
-            "column named epoch; or, for two runs of one model, give their paths as --baseline and --candidate.",
+            "column named epoch; or, for two runs of one model, give their paths as the arms.",
             some(repeats),
         )
     return items

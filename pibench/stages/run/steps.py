@@ -6,6 +6,7 @@ from pibench.errors import BadInput, Incomplete
 from pibench.stages import progress
 from pibench.stages.bind import bind
 from pibench.stages.infer import Tally, infer
+from pibench.stages.init import add_replication_files
 from pibench.stages.lock import lock
 from pibench.stages.report import report
 from pibench.stages.run.design import Draft, changes_since
@@ -20,6 +21,7 @@ from pibench.study import Study
 
 def carry_out(draft: Draft, machine: str) -> RunResult:
     folder, study = draft.folder, Study(draft.folder.root, own_scorer="complete")
+    add_replication_files(study.root)
     bind(study)
     _lock(study, draft)
     _verify(study)
