@@ -46,6 +46,22 @@ class LowRank:
     up: torch.Tensor
 
 
+@frozen
+class Norm:
+    """x / sqrt(mean(x**2) + epsilon) * weight, for each row."""
+
+    weight: torch.Tensor
+    epsilon: float
+
+
+@frozen
+class Gate:
+    """g * sigmoid(linear * g + cubic * g**3) * u, where a row is all of g, then all of u."""
+
+    linear: float
+    cubic: float
+
+
 @frozen(kw_only=True)
 class AttentionShape:
     """A layer's input is queries, keys and values side by side. If `gated`, a gate follows each query head.
@@ -131,17 +147,16 @@ class Kernels(Protocol):
     def begin(self, batch: Batch) -> None:
         """All calls until the next `begin` belong to this batch."""
 
-    def matrix(self, weights: Sequence[torch.Tensor], low_rank: LowRank | None) -> Matrix:
-        """W is the `weights`, each [outputs, inputs], one below another."""
+    def matrix(
+        self, weights: Sequence[torch.Tensor], low_rank: LowRank | None, entry: Norm | Gate | None = None
+    ) -> Matrix:
+        """W is the `weights`, each [outputs, inputs], one below another. x goes through `entry` first."""
 
     def attention(self, shape: AttentionShape) -> Attention: ...
 
     def delta(self, shape: DeltaShape) -> Delta: ...
 
     def rms_norm(self, x: torch.Tensor, weight: torch.Tensor, epsilon: float) -> torch.Tensor: ...
-
-    def gated(self, x: torch.Tensor, width: int, linear: float, cubic: float) -> torch.Tensor:
-        """g * sigmoid(linear * g + cubic * g**3) * u, where a row is `width` of g, then `width` of u."""
 
     def choose(
         self, logits: torch.Tensor, vocabulary: int, choices: Choices

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from pibench.engine.cpu import product, rowwise, selftest
+from pibench.engine.cpu import packing, product, rowwise, selftest
 from pibench.engine.cpu.target import HAS_BF16_DOT
 from pibench.engine.invariant.rotary import cos_and_sin
 from pibench.errors import Mismatch
@@ -25,14 +25,18 @@ def bf16(values):
     return torch.tensor(values, dtype=torch.float32).bfloat16()
 
 
-def packed(weights):
-    return product.pack(weights.view(torch.uint16).numpy())
+def project(x, weights, entry=product.PLAIN, threads=1):
+    packed = packing.pack(weights.view(torch.uint16).numpy())
+    return product.project(x, *entry, packed, *product.NO_ADAPTERS, threads, selftest.PORTABLE)[
+        :, : len(weights)
+    ]
 
 
 def test_a_product_has_exactly_the_defined_bits_which_a_plain_order_does_not():
     random = np.random.default_rng(0)
     x, weights = random.normal(size=(53, 160)).astype(np.float32), bf16(random.normal(size=(70, 160)))
-    found = product.project(x, packed(weights), *product.NO_ADAPTERS, selftest.PORTABLE)[:, :70]
+    found = project(x, weights)
+    assert all(np.array_equal(project(x, weights, threads=shares), found) for shares in (2, 7, 200))
     rounded, wide = bf16(x).float().numpy(), weights.float().numpy()
     assert np.array_equal(found, selftest.defined_product(rounded, wide))
     assert not np.array_equal(found, selftest.defined_product(rounded[:, ::-1], wide[:, ::-1]))
@@ -40,8 +44,8 @@ def test_a_product_has_exactly_the_defined_bits_which_a_plain_order_does_not():
 
 def test_no_product_is_subnormal_so_flushing_cpus_agree():
     x, weights = np.full((1, 16), 2.0**-56, np.float32), bf16([[2.0**-56] * 16, [2.0**-80] * 16])
-    kept, tiny_weight = product.project(x, packed(weights), *product.NO_ADAPTERS, selftest.PORTABLE)[0, :2]
-    tiny_input = product.project(x / 2**24, packed(weights), *product.NO_ADAPTERS, selftest.PORTABLE)[0, 0]
+    kept, tiny_weight = project(x, weights)[0]
+    tiny_input = project(x / 2**24, weights)[0, 0]
     assert (kept, tiny_weight, tiny_input) == (16 * 2.0**-112, 0, 0)
 
 
@@ -62,7 +66,10 @@ def test_norm_activation_and_rotary_match_float64():
     norm = wide / np.sqrt((wide**2).mean(1, keepdims=True) + 0.5) * weight
     assert rowwise.rms_norm(x, weight, 0.5) == pytest.approx(norm, rel=1e-6)
     silu = wide[:, :32] / (1 + np.exp(-wide[:, :32])) * wide[:, 32:]
-    assert rowwise.gated(x, 32, 1.0, 0.0) == pytest.approx(silu, rel=1e-5, abs=1e-12)
+    gated = project(x, torch.eye(32).bfloat16(), (product.PLAIN[0], 0.0, 1.0, 0.0))
+    assert gated == pytest.approx(bf16(silu).float().numpy(), rel=1e-5, abs=1e-12)
+    normed = project(x, torch.eye(64).bfloat16(), (weight, 0.5, 0.0, 0.0))
+    assert np.array_equal(normed, bf16(rowwise.rms_norm(x, weight, 0.5)).float().numpy())
     angles = np.linspace(0, 200_000, 999)
     assert np.stack(cos_and_sin(angles)) == pytest.approx(
         np.stack([np.cos(angles), np.sin(angles)]), abs=1e-9

@@ -11,14 +11,14 @@ from numba import prange
 from numpy.typing import NDArray
 
 from pibench.engine.cpu.functions import LOG2_E, exp2
-from pibench.engine.cpu.lanes import LANES, load, splat, store, to_bf16, total
+from pibench.engine.cpu.lanes import LANES, claim, load, prefetch, splat, store, to_bf16, total
 from pibench.engine.cpu.rowwise import masked_peak, normalise
-from pibench.engine.cpu.target import PANEL, Floats, Operands, Pairs, inner, parallel_kernel
+from pibench.engine.cpu.target import PANEL, Floats, Operands, Pairs, inner, kernel, parallel_kernel
 from pibench.engine.cpu.tile import multiply
 from pibench.engine.kernels import PAGE, Indices
 
-# Queries of one sequence that share a pass over its keys.
-BLOCK_TOKENS = 8
+# Tokens whose queries share a pass over the keys.
+_BLOCK_TOKENS = 8
 
 
 def page_shapes(heads: int, head_size: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -51,7 +51,14 @@ def remember(
 ) -> None:
     """Normalise and rotate the queries and keys in `x`, and write the keys and values to their slots."""
     key_heads, size = keys.shape[1], 2 * keys.shape[3]
+    rounded = np.empty((len(x), 2 * key_heads * size), np.uint16)
     for token in prange(len(x)):
+        page, place = divmod(slots[token], PAGE)
+        # A key is a column of its page, so each of its pairs is in a cache line of its own.
+        for head in range(key_heads):
+            column = ((page * key_heads + head) * PAGE + place // PANEL * PANEL) * (size // 2) + place % PANEL
+            for pair in range(size // 2):
+                prefetch(keys, column + pair * PANEL)
         first_query = token * x.shape[1]
         first_key = first_query + heads * query_stride
         for head in range(heads + key_heads):
@@ -59,46 +66,85 @@ def remember(
             if len(norms):
                 normalise(x, start, size, norms, 0 if head < heads else size, epsilon, x, start)
             _rotate(x, start, cos, sin, token)
-        page, place = divmod(slots[token], PAGE)
-        bits = np.empty(2 * key_heads * size, np.uint16)
-        for at in range(0, len(bits), LANES):
-            store(bits, at, to_bf16(load(x, first_key + at)))
+        for at in range(0, rounded.shape[1], LANES):
+            store(rounded, token * rounded.shape[1] + at, to_bf16(load(x, first_key + at)))
         for head in range(key_heads):
             for pair in range(size // 2):
-                even, odd = (
-                    np.uint32(bits[head * size + 2 * pair]),
-                    np.uint32(bits[head * size + 2 * pair + 1]),
-                )
-                keys[page, head, place // PANEL, pair, place % PANEL] = even | odd << 16
+                even, odd = rounded[token, head * size + 2 * pair], rounded[token, head * size + 2 * pair + 1]
+                keys[page, head, place // PANEL, pair, place % PANEL] = np.uint32(even) | np.uint32(odd) << 16
             for at in range(size):
-                value = bits[(key_heads + head) * size + at]
+                value = rounded[token, (key_heads + head) * size + at]
                 value_halves[page, head, at // PANEL, place // 2, at % PANEL * 2 + place % 2] = value
+
+
+@kernel
+def blocks_of(positions: Indices, owners: Indices, tables: Indices) -> Indices:
+    """Where each block of tokens starts, and the end. Neighbours that share half their pages go together."""
+    edges, count = np.zeros(len(owners) + 1, np.int64), 0
+    for token in range(1, len(owners)):
+        middle = max(positions[token], positions[token - 1]) // PAGE // 2
+        apart = tables[owners[token], middle] != tables[owners[token - 1], middle]
+        if apart or token - edges[count] == _BLOCK_TOKENS:
+            count += 1
+            edges[count] = token
+    edges[count + 1] = len(owners)
+    return edges[: count + 2]
+
+
+@inner
+def _list_visits(
+    first: int, stop: int, window: int, positions: Indices, owners: Indices, tables: Indices, visits: Indices
+) -> tuple[int, int]:
+    """Write (page, its column, its keys, first token, tokens) for each run of tokens that see one page.
+
+    Returns their number and the position of column 0. That starts a page, so each key keeps its lane.
+    """
+    low, high = positions[first], positions[first]
+    for token in range(first, stop):
+        low, high = min(low, positions[token]), max(high, positions[token])
+    origin, count = max(low + 1 - window, 0) // PAGE * PAGE, 0
+    for start in range(origin, high + 1, PAGE):
+        page_before = -1
+        for token in range(first, stop):
+            seen = positions[token] - window - PAGE + 1 < start <= positions[token]
+            page = tables[owners[token], start // PAGE] if seen else -1
+            if seen and page != page_before:
+                visits[count, 0], visits[count, 1], visits[count, 2] = page, start - origin, 0
+                visits[count, 3], visits[count, 4] = token - first, 0
+                count += 1
+            if seen:
+                visits[count - 1, 2] = max(visits[count - 1, 2], min(positions[token] + 1 - start, PAGE))
+                visits[count - 1, 4] += 1
+            page_before = page
+    return count, origin
 
 
 @inner
 def _score(
-    queries: Operands, rows: int, keys: Pairs, pages: Indices, head: int, length: int, out: Floats
+    queries: Operands, group: int, keys: Pairs, head: int, visits: Indices, count: int, out: Floats
 ) -> None:
     _, heads, panels, pairs, _ = keys.shape
-    size = pairs * PANEL
-    for first in range(0, length, PANEL):
-        later = min(first + PAGE, length - 1)
-        here = ((pages[first // PAGE] * heads + head) * panels + first % PAGE // PANEL) * size
-        there = ((pages[later // PAGE] * heads + head) * panels + later % PAGE // PANEL) * size
-        columns = (keys, here, there - here)
-        multiply(rows, (queries, 0, 2 * pairs), columns, (out, first, out.shape[1]), pairs, False)
+    size, stride = pairs * PANEL, out.shape[1]
+    for visit in range(count):
+        page, row, rows = visits[visit, 0], visits[visit, 3] * group, visits[visit, 4] * group
+        ahead = (visits[min(visit + 1, count - 1), 0] - page) * heads * panels * size
+        for panel in range((visits[visit, 2] + PANEL - 1) // PANEL):
+            columns = (keys, ((page * heads + head) * panels + panel) * size, ahead)
+            place = (out, row * stride + visits[visit, 1] + panel * PANEL, stride)
+            multiply(rows, (queries, row * 2 * pairs, 2 * pairs), columns, place, pairs, False)
 
 
 @inner
-def _weigh(
-    scores: Floats, row: int, first: int, stop: int, length: int, scale: float, weights: Operands
-) -> float:
-    """Write one row's unnormalised softmax weights, zero outside `first` to `stop`, and return their sum."""
-    for at in range(first):
+def _weigh(scores: Floats, row: int, first: int, stop: int, scale: float, weights: Operands) -> float:
+    """Write a row's unnormalised softmax weights, and return their sum.
+
+    They are zero in the rest of the pages in which `first` to `stop` lies.
+    """
+    low, start = first // PAGE * PAGE, row * scores.shape[1]
+    for at in range(low, first):
         scores[row, at] = -np.inf
-    peak, start = masked_peak(scores, row, stop), row * scores.shape[1]
-    sums = splat(0)
-    for at in range(0, length, LANES):
+    peak, sums = masked_peak(scores, row, low, stop), splat(0)
+    for at in range(low, (stop + PAGE - 1) // PAGE * PAGE, LANES):
         some = to_bf16(exp2((load(scores, start + at) - peak) * scale)) if at < stop else splat(0)
         store(weights, start + at, some)
         sums = sums + some
@@ -108,17 +154,18 @@ def _weigh(
 
 @inner
 def _mix(
-    weights: Operands, rows: int, values: Pairs, pages: Indices, head: int, length: int, out: Floats
+    weights: Operands, group: int, values: Pairs, head: int, visits: Indices, count: int, out: Floats
 ) -> None:
+    """Adds to `out`."""
     _, heads, panels, _, _ = values.shape
-    size = PAGE // 2 * PANEL
-    for first in range(0, length, PAGE):
-        page, following = pages[first // PAGE], pages[min(first + PAGE, length - 1) // PAGE]
-        pairs, ahead = (min(PAGE, length - first) + 1) // 2, (following - page) * heads * panels * size
+    size, stride = PAGE // 2 * PANEL, weights.shape[1]
+    for visit in range(count):
+        page, row, rows = visits[visit, 0], visits[visit, 3] * group, visits[visit, 4] * group
+        ahead = (visits[min(visit + 1, count - 1), 0] - page) * heads * panels * size
+        x, pairs = (weights, row * stride + visits[visit, 1], stride), (visits[visit, 2] + 1) // 2
         for panel in range(panels):
             columns = (values, ((page * heads + head) * panels + panel) * size, ahead)
-            place = (out, panel * PANEL, out.shape[1])
-            multiply(rows, (weights, first, weights.shape[1]), columns, place, pairs, first > 0)
+            multiply(rows, x, columns, (out, row * out.shape[1] + panel * PANEL, out.shape[1]), pairs, True)
 
 
 @parallel_kernel
@@ -130,40 +177,44 @@ def attend(
     window: int,
     keys: Pairs,
     values: Pairs,
-    blocks: Indices,
+    edges: Indices,
+    positions: Indices,
+    owners: Indices,
     tables: Indices,
     threads: int,
     path: Operands,
 ) -> Floats:
     """Attention for the queries in `x`. Where their stride leaves room for gates, those are applied.
 
-    Each of `blocks` is (first token, tokens, the first one's position, row of `tables`). The query heads
-    that share a key head are computed together.
+    A token's pages are the row of `tables` that `owners` names. The queries of a block that share a key
+    head and a page are multiplied with it together, whichever sequences they belong to.
     """
-    size, group = 2 * keys.shape[3], heads // keys.shape[1]
-    most, width = BLOCK_TOKENS * group, tables.shape[1] * PAGE + LANES
-    out = np.empty((len(x), heads * size), np.float32)
-    for thread in prange(threads):
+    size, group, blocks = 2 * keys.shape[3], heads // keys.shape[1], len(edges) - 1
+    most, width = _BLOCK_TOKENS * group, tables.shape[1] * PAGE + 2 * LANES
+    out, claimed = np.empty((len(x), heads * size), np.float32), np.empty(1, np.int64)
+    claimed[0] = 0  # np.zeros would start a parallel loop of its own.
+    for _thread in prange(threads):
         queries, weights = np.empty((most, size), path.dtype), np.empty((most, width), path.dtype)
         scores, sums = np.empty((most, width), np.float32), np.empty(most, np.float32)
         mixed = np.empty((most, values.shape[2] * PANEL), np.float32)
-        for work in range(np.int64(thread), len(blocks) * keys.shape[1], threads):
-            head, block = divmod(work, len(blocks))
-            first, count = blocks[block, 0], blocks[block, 1]
-            # Whole pages before the window are skipped, so each key keeps its lane.
-            skipped = max(blocks[block, 2] + 1 - window, 0) // PAGE
-            pages, position = tables[blocks[block, 3], skipped:], blocks[block, 2] - skipped * PAGE
-            rows, length = count * group, position + count
-            for row in range(rows):
+        visits = np.empty((_BLOCK_TOKENS * tables.shape[1], 5), np.int64)
+        for _ in range(blocks * keys.shape[1]):
+            work = claim(claimed, 0)
+            if work >= blocks * keys.shape[1]:
+                break
+            head, first, stop = work // blocks, edges[work % blocks], edges[work % blocks + 1]
+            count, origin = _list_visits(first, stop, window, positions, owners, tables, visits)
+            for row in range((stop - first) * group):
                 start = (first + row // group) * x.shape[1] + (head * group + row % group) * query_stride
                 for at in range(0, size, LANES):
                     store(queries, row * size + at, to_bf16(load(x, start + at)))
-            _score(queries, rows, keys, pages, head, length, scores)
-            for row in range(rows):
-                stop = position + row // group + 1
-                sums[row] = _weigh(scores, row, max(stop - window, 0), stop, length, scale * LOG2_E, weights)
-            _mix(weights, rows, values, pages, head, length, mixed)
-            for row in range(rows):
+                    store(mixed, row * mixed.shape[1] + at, splat(0))
+            _score(queries, group, keys, head, visits, count, scores)
+            for row in range((stop - first) * group):
+                end = positions[first + row // group] + 1 - origin
+                sums[row] = _weigh(scores, row, max(end - window, 0), end, scale * LOG2_E, weights)
+            _mix(weights, group, values, head, visits, count, mixed)
+            for row in range((stop - first) * group):
                 token, own_head = first + row // group, head * group + row % group
                 for at in range(0, size, LANES):
                     result = load(mixed, row * mixed.shape[1] + at) / sums[row]

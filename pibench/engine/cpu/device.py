@@ -9,19 +9,29 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pibench.engine.cpu import attention, delta, product, rowwise
+from pibench.engine.cpu import attention, delta, packing, product, rowwise
+from pibench.engine.cpu.lanes import LANES
 from pibench.engine.cpu.selftest import fastest_exact_path
 from pibench.engine.cpu.target import PANEL, Operands, Pairs, aligned_zeros
-from pibench.engine.kernels import NO_ADAPTER, AttentionShape, Batch, Choices, DeltaShape, Indices, LowRank
+from pibench.engine.kernels import (
+    NO_ADAPTER,
+    AttentionShape,
+    Batch,
+    Choices,
+    DeltaShape,
+    Gate,
+    Indices,
+    LowRank,
+    Norm,
+)
 from pibench.errors import BadInput
 
-_SPAN_ROWS = product.BLOCK_ROWS // 2
 _NO_WINDOW = 2**40
 _WORD_BYTES = 4
 
 
-def _pack(matrix: torch.Tensor) -> Pairs:
-    return product.pack(matrix.contiguous().view(torch.uint16).numpy())
+def _pack(matrix: torch.Tensor, columns: int = PANEL) -> Pairs:
+    return packing.pack(matrix.contiguous().view(torch.uint16).numpy(), columns)
 
 
 class CpuKernels:
@@ -46,26 +56,17 @@ class CpuKernels:
         self.chunks = np.stack(
             [batch.first_rows, batch.counts, batch.positions[batch.first_rows], batch.states], 1
         )
-        step = attention.BLOCK_TOKENS
-        self.blocks = np.array(
-            [
-                (first + done, min(step, count - done), position + done, index)
-                for index, (first, count, position, _) in enumerate(self.chunks.tolist())
-                for done in range(0, count, step)
-            ]
-        )
+        places = (batch.positions, np.repeat(np.arange(len(batch.counts)), batch.counts), batch.tables)
+        self.blocks = (attention.blocks_of(*places), *places)
         spans, first = [], 0
         for adapter, rows in groupby(np.repeat(batch.adapters, batch.counts).tolist()):
-            stop = first + len(list(rows))
-            if adapter != NO_ADAPTER:
-                spans += [
-                    (row, min(_SPAN_ROWS, stop - row), adapter) for row in range(first, stop, _SPAN_ROWS)
-                ]
-            first = stop
-        self.spans = np.array(spans, np.int64).reshape(-1, 3)
+            spans.append((first, first := first + len(list(rows)), adapter))
+        self.spans = np.array([span for span in spans if span[2] != NO_ADAPTER], np.int64).reshape(-1, 3)
 
-    def matrix(self, weights: Sequence[torch.Tensor], low_rank: LowRank | None) -> "_Matrix":
-        return _Matrix(self, torch.cat(list(weights)) if len(weights) > 1 else weights[0], low_rank)
+    def matrix(
+        self, weights: Sequence[torch.Tensor], low_rank: LowRank | None, entry: Norm | Gate | None = None
+    ) -> "_Matrix":
+        return _Matrix(self, torch.cat(list(weights)) if len(weights) > 1 else weights[0], low_rank, entry)
 
     def attention(self, shape: AttentionShape) -> "_Attention":
         return _Attention(self, shape)
@@ -75,9 +76,6 @@ class CpuKernels:
 
     def rms_norm(self, x: torch.Tensor, weight: torch.Tensor, epsilon: float) -> torch.Tensor:
         return torch.from_numpy(rowwise.rms_norm(x.numpy(), weight.numpy(), epsilon))
-
-    def gated(self, x: torch.Tensor, width: int, linear: float, cubic: float) -> torch.Tensor:
-        return torch.from_numpy(rowwise.gated(x.numpy(), width, linear, cubic))
 
     def choose(
         self, logits: torch.Tensor, vocabulary: int, choices: Choices
@@ -95,20 +93,29 @@ def _cores() -> int:
 
 
 class _Matrix:
-    def __init__(self, kernels: CpuKernels, weights: torch.Tensor, low_rank: LowRank | None) -> None:
+    def __init__(
+        self, kernels: CpuKernels, weights: torch.Tensor, low_rank: LowRank | None, entry: Norm | Gate | None
+    ) -> None:
         self._kernels, self._weights = kernels, _pack(weights)
-        self._low_rank = None
+        self._entry, self._low_rank = product.PLAIN, None
+        if isinstance(entry, Norm):
+            self._entry = (entry.weight.numpy(), entry.epsilon, 0.0, 0.0)
+        elif entry:
+            self._entry = (product.PLAIN[0], 0.0, entry.linear, entry.cubic)
         if low_rank:
-            scales = np.pad(low_rank.scales.numpy(), [(0, 0), (0, -low_rank.scales.shape[1] % PANEL)])
-            down, up = (np.stack([_pack(one) for one in both]) for both in (low_rank.down, low_rank.up))
-            self._low_rank = (down, scales, up)
+            scales = np.pad(low_rank.scales.numpy(), [(0, 0), (0, -low_rank.scales.shape[1] % LANES)])
+            down = np.stack([_pack(one, LANES) for one in low_rank.down])
+            self._low_rank = (down, scales, np.stack([_pack(one) for one in low_rank.up]))
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        adapters = (*self._low_rank, self._kernels.spans) if self._low_rank else product.NO_ADAPTERS
-        return torch.from_numpy(product.project(x.numpy(), self._weights, *adapters, self._kernels.path))
+        kernels = self._kernels
+        adapters = (*self._low_rank, kernels.spans) if self._low_rank else product.NO_ADAPTERS
+        return torch.from_numpy(
+            product.project(x.numpy(), *self._entry, self._weights, *adapters, kernels.threads, kernels.path)
+        )
 
     def rows(self, tokens: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(product.unpack_rows(self._weights, tokens.numpy()))
+        return torch.from_numpy(packing.unpack_rows(self._weights, tokens.numpy()))
 
 
 class _Memory:
@@ -141,7 +148,7 @@ class _Attention(_Memory):
         attention.remember(
             rows, *self._queries, *self._norms, *turns, kernels.batch.slots, keys, values.view(np.uint16)
         )
-        work = (kernels.blocks, kernels.batch.tables, kernels.threads, kernels.path)
+        work = (*kernels.blocks, kernels.threads, kernels.path)
         return torch.from_numpy(attention.attend(rows, *self._queries, *self._reach, keys, values, *work))
 
 

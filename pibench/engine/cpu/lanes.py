@@ -180,3 +180,27 @@ def store(_: Any, array: Any, offset: Any, x: Any) -> Any:
         builder.store(lanes, builder.bitcast(target, lanes.type.as_pointer()), align=2)
 
     return types.void(array, types.intp, x), emit
+
+
+def emit_prefetch(builder: Any, place: Any) -> None:
+    """Into the second-level cache. No address can make it fault."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        emit_prefetch(builder, builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def claim(_: Any, counters: Any, offset: Any) -> Any:
+    """The next number of a counter that threads share."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = address(context, builder, counters, *values)
+        return builder.atomic_rmw("add", place, I64(1), "monotonic")
+
+    return types.int64(counters, types.intp), emit

@@ -3,6 +3,8 @@
 A sum over a row gives element i to lane i mod 16, in rising order, and then folds the lanes with `total`.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 from numpy.typing import NDArray
@@ -22,6 +24,12 @@ def sum_of_squares(x: Floats, start: int, width: int) -> float:
 
 
 @inner
+def norm_scale(x: Floats, start: int, width: int, epsilon: float) -> float:
+    scale: float = 1 / np.sqrt(sum_of_squares(x, start, width) / width + epsilon)
+    return scale
+
+
+@inner
 def normalise(
     x: Floats,
     start: int,
@@ -32,7 +40,7 @@ def normalise(
     out: Floats,
     out_start: int,
 ) -> None:
-    scale = 1 / np.sqrt(sum_of_squares(x, start, width) / width + epsilon)
+    scale = norm_scale(x, start, width, epsilon)
     for at in range(0, width, LANES):
         store(out, out_start + at, load(x, start + at) * scale * load(weight, weight_start + at))
 
@@ -45,25 +53,19 @@ def rms_norm(x: Floats, weight: Floats, epsilon: float) -> Floats:
     return out
 
 
-@parallel_kernel
-def gated(x: Floats, width: int, linear: float, cubic: float) -> Floats:
-    rows, stride = x.shape
-    out = np.empty((rows, width), np.float32)
-    for row in prange(rows):
-        for at in range(0, width, LANES):
-            gate, up = load(x, row * stride + at), load(x, row * stride + width + at)
-            exponent = gate * fma(gate * gate, -LOG2_E * cubic, -LOG2_E * linear)
-            store(out, row * width + at, gate / (exp2(exponent) + 1) * up)
-    return out
+@inner
+def gate(x: Any, linear: float, cubic: float) -> Any:
+    """x * sigmoid(linear * x + cubic * x**3) in each lane."""
+    return x / (exp2(x * fma(x * x, -LOG2_E * cubic, -LOG2_E * linear)) + 1)
 
 
 @inner
-def masked_peak(x: Floats, row: int, length: int) -> float:
-    """The largest of a row's first `length` values. Fills the rest of their last 16 with minus infinity."""
-    for at in range(length, (length + LANES - 1) // LANES * LANES):
+def masked_peak(x: Floats, row: int, start: int, stop: int) -> float:
+    """The largest of a row's values up to `stop`. Fills the rest of their last 16 with minus infinity."""
+    for at in range(stop, (stop + LANES - 1) // LANES * LANES):
         x[row, at] = -np.inf
     peaks = splat(-np.inf)
-    for at in range(0, length, LANES):
+    for at in range(start, stop, LANES):
         peaks = at_least(peaks, load(x, row * x.shape[1] + at))
     peak: float = largest(peaks)
     return peak
@@ -97,7 +99,7 @@ def choose(
     """Fill in the tokens that are negative, and return the log-probabilities."""
     logprobs = np.empty((len(logits), 2), np.float32)
     for row in prange(len(logits)):
-        peak = masked_peak(logits, row, vocabulary)
+        peak = masked_peak(logits, row, 0, vocabulary)
         weights = splat(0)
         for at in range(0, vocabulary, LANES):
             weights = weights + exp2((load(logits, row * logits.shape[1] + at) - peak) * LOG2_E)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from pibench.engine.cpu import product
+from pibench.engine.cpu import packing, product
 from pibench.engine.cpu.target import HAS_BF16_DOT, TILE_ROWS, Floats, Operands
 from pibench.errors import Mismatch
 
@@ -31,10 +31,11 @@ def agrees_with_definition(path: Operands) -> bool:
         return np.ldexp(mantissas / 128, exponents).astype(np.float32)
 
     weights = draw(_OUTPUTS)
-    packed = product.pack((weights.view(np.uint32) >> 16).astype(np.uint16))
+    packed = packing.pack((weights.view(np.uint32) >> 16).astype(np.uint16))
     return all(
         np.array_equal(
-            product.project(x, packed, *product.NO_ADAPTERS, path)[:, :_OUTPUTS], defined_product(x, weights)
+            product.project(x, *product.PLAIN, packed, *product.NO_ADAPTERS, 1, path)[:, :_OUTPUTS],
+            defined_product(x, weights),
         )
         for x in map(draw, range(1, 2 * TILE_ROWS + 2))
     )

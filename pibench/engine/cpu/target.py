@@ -58,3 +58,25 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class _Slabs:
+    """NumPy asks for huge pages only for large arrays. Small weights are cut from one, to stream faster."""
+
+    _HALVES = 2**24
+    _HALVES_PER_CACHE_LINE = 32
+
+    def __init__(self) -> None:
+        self._rest = np.zeros(0, np.uint16)
+
+    def __call__(self, shape: tuple[int, ...]) -> NDArray[np.uint16]:
+        size = int(np.prod(shape))
+        if size > self._HALVES // 4:
+            return aligned_zeros(shape, np.uint16)
+        if size > len(self._rest):
+            self._rest = aligned_zeros((self._HALVES,), np.uint16)
+        part, self._rest = self._rest[:size], self._rest[size + -size % self._HALVES_PER_CACHE_LINE :]
+        return part.reshape(shape)
+
+
+weight_zeros = _Slabs()

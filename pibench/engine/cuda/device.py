@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 
 from pibench.engine.cuda import attention, delta, product, rowwise, selftest
 from pibench.engine.cuda.step import Step
-from pibench.engine.kernels import PAGE, AttentionShape, Batch, Choices, DeltaShape, Indices, LowRank
+from pibench.engine.kernels import (
+    PAGE,
+    AttentionShape,
+    Batch,
+    Choices,
+    DeltaShape,
+    Gate,
+    Indices,
+    LowRank,
+    Norm,
+)
 from pibench.errors import BadInput
 
 _BATCH_SIZE = 64
@@ -44,9 +54,11 @@ class CudaKernels:
     def begin(self, batch: Batch) -> None:
         self.step = Step(batch, self.device)
 
-    def matrix(self, weights: Sequence[torch.Tensor], low_rank: LowRank | None) -> "_Matrix":
+    def matrix(
+        self, weights: Sequence[torch.Tensor], low_rank: LowRank | None, entry: Norm | Gate | None = None
+    ) -> "_Matrix":
         self._widest = max(self._widest, sum(map(len, weights)))
-        return _Matrix(self, product.Weights(weights, low_rank))
+        return _Matrix(self, product.Weights(weights, low_rank), entry)
 
     def attention(self, shape: AttentionShape) -> "_Attention":
         return _Attention(self, shape)
@@ -57,9 +69,6 @@ class CudaKernels:
     def rms_norm(self, x: torch.Tensor, weight: torch.Tensor, epsilon: float) -> torch.Tensor:
         return rowwise.rms_norm(x, weight, epsilon)
 
-    def gated(self, x: torch.Tensor, width: int, linear: float, cubic: float) -> torch.Tensor:
-        return rowwise.gated(x, width, linear, cubic)
-
     def choose(
         self, logits: torch.Tensor, vocabulary: int, choices: Choices
     ) -> tuple[Indices, NDArray[np.float32]]:
@@ -68,10 +77,14 @@ class CudaKernels:
 
 
 class _Matrix:
-    def __init__(self, kernels: CudaKernels, weights: product.Weights) -> None:
-        self._kernels, self._weights = kernels, weights
+    def __init__(self, kernels: CudaKernels, weights: product.Weights, entry: Norm | Gate | None) -> None:
+        self._kernels, self._weights, self._entry = kernels, weights, entry
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        if isinstance(self._entry, Norm):
+            x = rowwise.rms_norm(x, self._entry.weight, self._entry.epsilon)
+        elif self._entry:
+            x = rowwise.gated(x, self._weights.parts[0].shape[1], self._entry.linear, self._entry.cubic)
         return self._weights.project(x, self._kernels.step)
 
     def rows(self, tokens: torch.Tensor) -> torch.Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from attrs import frozen
 
-from pibench.engine.cuda import oracles
+from pibench.engine.cuda import oracles, rowwise
 from pibench.engine.kernels import (
     NO_ADAPTER,
     AttentionShape,
@@ -66,7 +66,7 @@ def norm(kernels: Kernels, width: int = 5376) -> Probe:
 
 def gating(kernels: Kernels, width: int = 1040) -> Probe:
     x, curve = 3 * _normal(kernels)(_TOKENS, 2 * width), (1.6, 0.07)
-    return Probe(lambda rows: kernels.gated(x[rows], width, *curve), oracles.gated(x, *curve), _FLOAT32)
+    return Probe(lambda rows: rowwise.gated(x[rows], width, *curve), oracles.gated(x, *curve), _FLOAT32)
 
 
 def attention(

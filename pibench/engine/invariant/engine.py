@@ -3,7 +3,8 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,17 @@ def kernels_for(device: str, tuning: Tuning) -> Kernels:
     from pibench.engine.cpu.device import CpuKernels
 
     return CpuKernels(tuning.threads)
+
+
+@contextmanager
+def _torch_on_one_thread() -> Iterator[None]:
+    """torch only adds residuals here. Its own threads would then spin on the cores that the kernels need."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class InvariantEngine:
@@ -80,6 +92,7 @@ class InvariantEngine:
         self._scheduler.add(job, self._adapter_numbers[job.adapter])
 
     @torch.inference_mode()
+    @_torch_on_one_thread()
     def step(self) -> list[Output]:
         started = time.perf_counter()
         chunks = self._scheduler.schedule()

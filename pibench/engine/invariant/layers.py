@@ -11,22 +11,25 @@ from typing import Any
 import torch
 
 from pibench.engine.invariant.lora import Lora
-from pibench.engine.kernels import Attention, Delta, Kernels, LowRank
+from pibench.engine.kernels import Attention, Delta, Gate, Kernels, LowRank, Norm
 
-# Each is g * sigmoid(linear * g + cubic * g**3).
 _GELU = 2 * math.sqrt(2 / math.pi)
-ACTIVATIONS = {"silu": (1.0, 0.0), "gelu_pytorch_tanh": (_GELU, 0.044715 * _GELU)}
+ACTIVATIONS = {"silu": Gate(1.0, 0.0), "gelu_pytorch_tanh": Gate(_GELU, 0.044715 * _GELU)}
 
 
 class Projection:
     """Linear layers that share an input, as one product. `loras[adapter][layer]` may be None."""
 
     def __init__(
-        self, kernels: Kernels, layers: Sequence[Any], loras: Sequence[Sequence[Lora | None]] = ()
+        self,
+        kernels: Kernels,
+        layers: Sequence[Any],
+        loras: Sequence[Sequence[Lora | None]] = (),
+        entry: Norm | Gate | None = None,
     ) -> None:
         self.edges = [0, *accumulate(len(layer.weight) for layer in layers)]
         low_rank = self._stack(loras, layers[0].weight.shape[1], kernels.device)
-        self.matrix = kernels.matrix([layer.weight for layer in layers], low_rank)
+        self.matrix = kernels.matrix([layer.weight for layer in layers], low_rank, entry)
         biased = getattr(layers[0], "bias", None) is not None
         self._bias = torch.cat([layer.bias for layer in layers]).float() if biased else None
 
@@ -81,13 +84,19 @@ class GatedDelta(torch.nn.Module):
 
 
 class GatedMlp(torch.nn.Module):
-    def __init__(self, kernels: Kernels, gate_and_up: Projection, activation: str, down: Projection) -> None:
+    def __init__(self, gate_and_up: Projection, down: Projection) -> None:
         super().__init__()
-        self._kernels, self._gate_and_up, self._down = kernels, gate_and_up, down
-        self._gating = (gate_and_up.edges[1], *ACTIVATIONS[activation])
+        self._gate_and_up, self._down = gate_and_up, down
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        return self._down(self._kernels.gated(self._gate_and_up.padded(x), *self._gating))
+        return self._down(self._gate_and_up.padded(x))
+
+
+class Absorbed(torch.nn.Module):
+    """In place of a norm that the next product applies itself."""
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        return x
 
 
 class RmsNorm(torch.nn.Module):

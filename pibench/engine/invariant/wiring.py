@@ -9,7 +9,7 @@ import torch
 from pibench.engine.invariant import layers, support
 from pibench.engine.invariant.lora import Lora
 from pibench.engine.invariant.rotary import Rotary
-from pibench.engine.kernels import AttentionShape, DeltaShape, Kernels
+from pibench.engine.kernels import AttentionShape, DeltaShape, Gate, Kernels, Norm
 
 # transformers builds no mask for an attention that it does not know.
 _OWN_ATTENTION = "pibench"
@@ -47,30 +47,41 @@ class WiredModel:
         )[0]
         return hidden
 
-    def _projection(self, parent: str, *names: str) -> layers.Projection:
+    def _projection(self, parent: str, *names: str, entry: Norm | Gate | None = None) -> layers.Projection:
         paths = [f"{parent}.{name}" for name in names]
         loras = [[adapter.get(f"model.{path}") for path in paths] for adapter in self._adapters]
-        return layers.Projection(self._kernels, [self._body.get_submodule(path) for path in paths], loras)
+        stock = [self._body.get_submodule(path) for path in paths]
+        return layers.Projection(self._kernels, stock, loras, entry)
 
     def _rewire_layer(self, layer: Any, name: str) -> None:
+        norm = self._absorb(layer, "input_layernorm")
         if hasattr(layer, "linear_attn"):
+            inputs = ("in_proj_qkv", "in_proj_z", "in_proj_b", "in_proj_a")
             layer.linear_attn = layers.GatedDelta(
-                self._projection(f"{name}.linear_attn", "in_proj_qkv", "in_proj_z", "in_proj_b", "in_proj_a"),
+                self._projection(f"{name}.linear_attn", *inputs, entry=norm),
                 self._kernels.delta(self._delta_shape(layer.linear_attn)),
                 self._projection(f"{name}.linear_attn", "out_proj"),
             )
         else:
             layer.self_attn = layers.SelfAttention(
-                self._projection(f"{name}.self_attn", "q_proj", "k_proj", "v_proj"),
+                self._projection(f"{name}.self_attn", "q_proj", "k_proj", "v_proj", entry=norm),
                 self._kernels.attention(self._attention_shape(layer.self_attn)),
                 self._projection(f"{name}.self_attn", "o_proj"),
             )
+        # Gemma's post_attention_layernorm belongs to the attention, and the others' to the MLP.
+        norm = self._absorb(layer, "pre_feedforward_layernorm", "post_attention_layernorm")
+        gate = layers.ACTIVATIONS[support.activation(self._config)]
         layer.mlp = layers.GatedMlp(
-            self._kernels,
-            self._projection(f"{name}.mlp", "gate_proj", "up_proj"),
-            support.activation(self._config),
-            self._projection(f"{name}.mlp", "down_proj"),
+            self._projection(f"{name}.mlp", "gate_proj", "up_proj", entry=norm),
+            self._projection(f"{name}.mlp", "down_proj", entry=gate),
         )
+
+    def _absorb(self, layer: Any, *names: str) -> Norm:
+        """Take out the first of these norms that the layer has."""
+        name = next(name for name in names if hasattr(layer, name))
+        norm = Norm(self._norm_weight(getattr(layer, name)), self._config.rms_norm_eps)
+        setattr(layer, name, layers.Absorbed())
+        return norm
 
     def _norm_weight(self, norm: Any) -> torch.Tensor:
         weight: torch.Tensor = norm.weight.float()
