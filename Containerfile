@@ -7,13 +7,11 @@ ENV PIBENCH_VARIANT=${VARIANT}
 WORKDIR /opt/pibench
 
 # The slow layer comes first and depends on the locks alone. Wheels only, so it needs no compiler.
-# Bytecode is compiled now because a read-only root cannot keep any later.
 ARG PIP_FIND_LINKS
 ARG PIP_CERT
 COPY lock/*.txt lock/
 COPY tools/install.py tools/
-RUN PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 \
-    python3 -c "from tools import install; install.dependencies()"
+RUN PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1 python3 -c "from tools import install; install.dependencies()"
 
 # .dockerignore lists what this may copy.
 COPY --chown=1000:1000 . .

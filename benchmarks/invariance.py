@@ -30,19 +30,9 @@ def generate(
 ) -> dict[str, Any]:
     prompts, out = folder / "prompts.jsonl", folder / "answers.jsonl"
     prompts.write_bytes(b"\n".join(lines))
-    model = ["--model", SMALL[0], "--revision", SMALL[1], "--adapter", str(ADAPTER), "--engine", "invariant"]
-    command = [
-        sys.executable,
-        "-m",
-        "pibench",
-        "generate",
-        str(prompts),
-        *model,
-        "--out",
-        str(out),
-        "--trace",
-        *options,
-    ]
+    command = [sys.executable, "-m", "pibench", "generate", str(prompts), "--out", str(out), "--trace"]
+    command += ["--model", SMALL[0], "--revision", SMALL[1], "--adapter", str(ADAPTER)]
+    command += ["--engine", "invariant", *options]
     if kill:
         journal = folder / "answers.jsonl.unfinished/records.jsonl"
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
@@ -80,9 +70,8 @@ def print_accuracy(lines: list[bytes], answers: dict[str, Any]) -> None:
     ours = torch.tensor([logprob for line in chosen for logprob in answers[line["id"]]["logprobs"]])
     print(f"\nLog-probabilities against float32, over {len(exact)} tokens:")
     for name, logprobs in (("invariant", ours), ("stock BF16", stock(torch.bfloat16))):
-        print(
-            f"  {name}: mean error {(logprobs - exact).abs().mean():.4f}, largest {(logprobs - exact).abs().max():.3f}"
-        )
+        errors = (logprobs - exact).abs()
+        print(f"  {name}: mean error {errors.mean():.4f}, largest {errors.max():.3f}")
 
 
 @click.command()
@@ -112,12 +101,10 @@ def main(prompts: Path, max_new_tokens: str) -> None:
 
         same = [
             equal("batch 1, 1 thread", lines, "--batch-size", "1", "--threads", "1"),
-            equal("batch 7, shuffled, 1 thread", shuffled, "--batch-size", "7", "--threads", "1"),
-            equal("compiled for Haswell (AVX2)", lines, "--threads", "1", **AVX2),
-            equal(
-                "kill -9 and resume, batch 16", shuffled, "--batch-size", "16", "--threads", "1", kill=True
-            ),
-            not equal("control, the reference engine", lines[:1], "--engine", "reference", "--threads", "1"),
+            equal("batch 7, shuffled, 2 threads", shuffled, "--batch-size", "7", "--threads", "2"),
+            equal("compiled for Haswell (AVX2)", lines, **AVX2),
+            equal("kill -9 and resume, batch 16", shuffled, "--batch-size", "16", kill=True),
+            not equal("control, the reference engine", lines[:1], "--engine", "reference"),
         ]
     print_accuracy(lines, first)
     sys.exit(not all(same))

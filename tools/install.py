@@ -119,9 +119,12 @@ def _wheel_sources(programs: Path, lock: Path) -> list[str]:
 
 
 def uv_settings() -> dict[str, str]:
-    """The environment, with pip's settings under the names that uv reads."""
+    """The environment, with pip's settings under the names that uv reads.
+
+    Bytecode is compiled at once: under a read-only root, every start would compile torch again.
+    """
     from_pip = {uv: value for pip, uv in UV_NAMES_OF_PIP_SETTINGS.items() if (value := os.getenv(pip))}
-    return from_pip | dict(os.environ)
+    return {"UV_COMPILE_BYTECODE": "1"} | from_pip | dict(os.environ)
 
 
 def _uv_pip(programs: Path, command: str, *arguments: str) -> list[str]:

@@ -1,5 +1,7 @@
 """The command line. Each command imports its stage when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -9,6 +11,7 @@ from pibench.cli import compare, diff, export, generate, init, replicate, report
 from pibench.errors import PibenchError
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -25,8 +28,15 @@ for module in (run, init, diff, study, generate, replicate, review, report, comp
         pibench.add_command(command)
 
 
+def spare_the_collector() -> None:
+    """Imports and records make millions of objects that last. Searching them for cycles costs seconds."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    spare_the_collector()
     try:
         pibench.main(arguments, prog_name="pibench", standalone_mode=False)
     except click.ClickException as error:

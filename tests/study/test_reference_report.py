@@ -1,4 +1,4 @@
-"""The shipped report, with the real models: a change of numerics, prompts or scorers cannot land unnoticed."""
+"""The shipped report, on the real models: no change of numerics, prompts or scorers lands unnoticed."""
 
 import os
 import re

@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """An offline tab with empty storage. A script error, or a request that leaves the disk, fails the test."""
+    """An offline tab with empty storage. A script error or a request beyond the disk fails the test."""
     faults = []
     context = browser.new_context(offline=True, viewport={"width": 1400, "height": 900})
     context.on("weberror", lambda error: faults.append(str(error.error)))

@@ -112,7 +112,7 @@ class ScriptedModel:
         ideal = item.reference_outputs()
         text = self.script(arm, item, ideal[min(turn, len(ideal) - 1)])
         self.asked.append((arm, item.id))
-        tokens = tuple(len(word) for word in text.split()[: request.max_new_tokens - 1]) + (2,)
+        tokens = (*map(len, text.split()[: request.max_new_tokens - 1]), 2)
         return Record(
             request=request.digest,
             text=text,

@@ -4,11 +4,13 @@ from typing import Any
 
 from benchmarks.generation.runners.timing import order, time_workloads
 from pibench.backends import open_backend
+from pibench.cli import spare_the_collector
 from pibench.engine.jobs import Tuning
 from pibench.records import Message, Request, Sampling
 from pibench.stages.generate import locate_arm
 from pibench.study.protocol import Arm
 
+spare_the_collector()
 arms = {
     adapter: locate_arm(
         Arm(name=str(adapter), model=order()["model"], adapter=adapter), "invariant", "cpu", Tuning()

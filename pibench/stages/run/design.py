@@ -78,7 +78,8 @@ class Draft:
         title = f"Fine-tunes of {Path(self.order.model).name or BASE} on {Path(self.order.questions).name}"
         return Protocol(
             title=before.title if before else "Trial: " * bool(self.trial) + title,
-            description=f"Scoring: {self.task.scorer or self.questions.kind}. Each arm is compared with {BASE}.",
+            description=f"Scoring: {self.task.scorer or self.questions.kind}. "
+            f"Each arm is compared with {BASE}.",
             trial=self.trial,
             engine=engine,
             device=self.order.device,
