@@ -1,7 +1,7 @@
 """The number that an answer states, with its sign and unit, against a reference and a tolerance."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
@@ -23,7 +23,7 @@ _PLAIN = (
     | dict.fromkeys(map(ord, "$€£¥`"))
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
-_REWRITES = [
+_REWRITES: Sequence[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\*\*|\\(?:text|mathrm|mathbf)|\\[()\[\]]|\\(?=%)", ""),
@@ -114,7 +114,7 @@ def score_numeric(
 def _plain(text: str) -> str:
     text = text.translate(_PLAIN)
     for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)  # type: ignore[arg-type]
+        text = pattern.sub(replacement, text)
     return text
 
 

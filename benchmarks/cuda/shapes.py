@@ -64,4 +64,5 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 
 def config(name: str, **changes: Any) -> Any:
-    return transformers.AutoConfig.for_model(**SHAPES[name] | {"max_position_embeddings": 32768} | changes)
+    fields: dict[str, Any] = SHAPES[name] | {"max_position_embeddings": 32768} | changes
+    return transformers.AutoConfig.for_model(**fields)

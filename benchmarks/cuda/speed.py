@@ -135,7 +135,7 @@ def _answer(engine: Engine, jobs: Sequence[Job]) -> list[Output]:
 
 def _generate(model: Any, batch_size: int, jobs: Sequence[Job]) -> list[Output]:
     """The prompts are equally long, so transformers spends nothing on padding."""
-    outputs = []
+    outputs: list[Output] = []
     for adapter in dict.fromkeys(job.adapter for job in jobs):
         (model.base_model.enable_adapter_layers if adapter else model.base_model.disable_adapter_layers)()
         arm = [job for job in jobs if job.adapter == adapter]
@@ -155,7 +155,7 @@ def compare(bench: Bench) -> dict[str, Any]:
     work = bench.workload
     many, few = bench.jobs(work.requests, work.prompt_tokens), bench.jobs(work.alone, work.prompt_tokens)
     longest = bench.jobs(1, work.context_tokens - work.new_tokens)[1:]
-    cases = {
+    cases: dict[str, tuple[Callable[[], Any], Sequence[Job]]] = {
         "invariant": (partial(bench.invariant, None), many),
         "invariant, batch 1": (partial(bench.invariant, 1), few),
         "invariant, full context": (partial(bench.invariant, None), longest),

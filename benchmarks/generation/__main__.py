@@ -67,7 +67,8 @@ def print_main(chosen: list[System], workload: Workload) -> None:
         ours = ours or (rate, whole)
         print(
             f"| {system.name} | {base['seconds']:.1f} s | {lora['seconds']:.1f} s "
-            f"| {base['tokens'] + lora['tokens']:,} | {rate:.1f} | {ours[0] / rate:.2f}× | {whole:.0f} s | {whole / ours[1]:.2f}× "
+            f"| {base['tokens'] + lora['tokens']:,} | {rate:.1f} | {ours[0] / rate:.2f}× "
+            f"| {whole:.0f} s | {whole / ours[1]:.2f}× "
             f"| {max(process.peak_bytes for process in processes) / 1e9:.1f} GB |",
             flush=True,
         )

@@ -16,7 +16,7 @@ from benchmarks.generation.workloads import Workload
 from tools import install
 
 WORK = install.ROOT / ".nox" / "bench"
-CORES = psutil.cpu_count(logical=False)
+CORES = psutil.cpu_count(logical=False) or 1
 _SECONDS_BETWEEN_MEMORY_READINGS = 0.5
 
 # Nothing may report usage or look for a network.
@@ -85,7 +85,7 @@ class System:
             WORK / name for name in ("order.json", "result.json", f"{self.runner}.log")
         )
         order_path.write_text(json.dumps(order))
-        command = [
+        command: list[str | Path] = [
             self.python(),
             "-m",
             f"benchmarks.generation.runners.{self.runner}",

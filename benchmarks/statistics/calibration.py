@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 from attrs import evolve, frozen
 from numpy.random import RandomState
-from scenarios import KNOWN_LIMIT, LAYOUTS, SCENARIOS, Floats, Scenario, discordant
 from scipy.special import stdtrit
 
+from benchmarks.statistics.scenarios import KNOWN_LIMIT, LAYOUTS, SCENARIOS, Floats, Scenario, discordant
 from pibench import stats
 from pibench.stats.bootstrap import percentile_interval
 from pibench.stats.calibrated import Uncertainty

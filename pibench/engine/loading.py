@@ -32,7 +32,9 @@ def load_model(folder: Path, device: str, with_vision: bool = False) -> Any:
     """The model in bf16. transformers would fill a missing tensor with random numbers; that is refused."""
     config = read_config(folder)
     _refuse_unbound_weights(folder, config)
-    loader = transformers.AutoModelForImageTextToText if with_vision else transformers.AutoModelForCausalLM
+    loader: Any = (
+        transformers.AutoModelForImageTextToText if with_vision else transformers.AutoModelForCausalLM
+    )
     try:
         model, found = loader.from_pretrained(
             folder,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pibench.engine.cpu import attention, delta, packing, product, rowwise
 from pibench.engine.cpu.lanes import LANES
 from pibench.engine.cpu.selftest import fastest_exact_path
-from pibench.engine.cpu.target import PANEL, Operands, Pairs, aligned_zeros
+from pibench.engine.cpu.target import PANEL, Floats, Operands, Pairs, aligned_zeros
 from pibench.engine.kernels import (
     NO_ADAPTER,
     AttentionShape,
@@ -44,7 +44,7 @@ class CpuKernels:
         if threads and threads > available:
             raise BadInput(f"--threads is {threads}, and only {available} are available.")
         self.threads = threads or min(available, _cores())
-        numba.set_num_threads(self.threads)  # type: ignore[no-untyped-call]
+        numba.set_num_threads(self.threads)
         torch.set_num_threads(self.threads)
         self.path: Operands = fastest_exact_path()
 
@@ -56,7 +56,8 @@ class CpuKernels:
         self.chunks = np.stack(
             [batch.first_rows, batch.counts, batch.positions[batch.first_rows], batch.states], 1
         )
-        places = (batch.positions, np.repeat(np.arange(len(batch.counts)), batch.counts), batch.tables)
+        owners: Indices = np.repeat(np.arange(len(batch.counts), dtype=np.int64), batch.counts)
+        places = (batch.positions, owners, batch.tables)
         self.blocks = (attention.blocks_of(*places), *places)
         spans, first = [], 0
         for adapter, rows in groupby(np.repeat(batch.adapters, batch.counts).tolist()):
@@ -97,7 +98,8 @@ class _Matrix:
         self, kernels: CpuKernels, weights: torch.Tensor, low_rank: LowRank | None, entry: Norm | Gate | None
     ) -> None:
         self._kernels, self._weights = kernels, _pack(weights)
-        self._entry, self._low_rank = product.PLAIN, None
+        self._entry = product.PLAIN
+        self._low_rank: tuple[Pairs, Floats, Pairs] | None = None
         if isinstance(entry, Norm):
             self._entry = (entry.weight.numpy(), entry.epsilon, 0.0, 0.0)
         elif entry:
@@ -109,7 +111,9 @@ class _Matrix:
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
         kernels = self._kernels
-        adapters = (*self._low_rank, kernels.spans) if self._low_rank else product.NO_ADAPTERS
+        adapters: product.Adapters = (
+            (*self._low_rank, kernels.spans) if self._low_rank else product.NO_ADAPTERS
+        )
         return torch.from_numpy(
             product.project(x.numpy(), *self._entry, self._weights, *adapters, kernels.threads, kernels.path)
         )

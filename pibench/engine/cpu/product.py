@@ -117,7 +117,8 @@ def project(
         _reduce_rank(operands, 0, rows, (down, scales, up, spans), sums, reduced)
     else:
         for thread in prange(threads):
-            top, bottom = rows * np.int64(thread) // threads, rows * (np.int64(thread) + 1) // threads
+            share = int(np.int64(thread))  # Numba's index is unsigned.
+            top, bottom = rows * share // threads, rows * (share + 1) // threads
             for row in range(top, bottom):
                 _enter(x, row, (norm, epsilon, linear, cubic), operands)
             _reduce_rank(operands, top, bottom, (down, scales, up, spans), sums, reduced)
@@ -130,7 +131,7 @@ def project(
     # one that is done helps its neighbours.
     for thread in prange(threads):
         for turn in range(min(threads, 1 + _NEIGHBOURS_HELPED)):
-            owner = (np.int64(thread) + turn) % threads
+            owner = (int(np.int64(thread)) + turn) % threads
             for _ in range(cells):
                 cell = claim(claimed, owner * _COUNTERS_PER_CACHE_LINE)
                 low, high = cells * owner - cell * threads, cells * (owner + 1) - cell * threads

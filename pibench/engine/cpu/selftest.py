@@ -28,7 +28,7 @@ def agrees_with_definition(path: Operands) -> bool:
     def draw(rows: int) -> Floats:
         exponents = random.choice([-55, -8, -1, 0, 3], (rows, 1)) + random.integers(0, 12, (rows, _INPUTS))
         mantissas = random.integers(128, 256, exponents.shape) * random.choice([-1, 1], exponents.shape)
-        return np.ldexp(mantissas / 128, exponents).astype(np.float32)
+        return np.asarray(np.ldexp(mantissas / 128, exponents), np.float32)
 
     weights = draw(_OUTPUTS)
     packed = packing.pack((weights.view(np.uint32) >> 16).astype(np.uint16))

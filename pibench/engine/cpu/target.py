@@ -16,9 +16,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 Floats = NDArray[np.float32]
 Pairs = NDArray[np.uint32]  # Two bf16 values, the even element in the low half.
-Operands = NDArray[np.float32] | NDArray[np.uint16]  # bf16 values, widened or as they are.
+Operands = NDArray[np.float32 | np.uint16]  # bf16 values, widened or as they are.
 
-_features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES  # type: ignore[attr-defined,no-untyped-call]
+_features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 HAS_BF16_DOT = "+avx512bf16" in _features.split(",")
 
 # A tile's accumulators fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
@@ -57,7 +57,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.reshape(raw[start : start + size].view(dtype), shape)
 
 
 class _Slabs:

@@ -11,16 +11,26 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from pibench.engine.cpu.lanes import F32, I32, I64, LANES, address, broadcast, call, emit_prefetch, filled
+from pibench.engine.cpu.lanes import (
+    F32,
+    I32,
+    I64,
+    LANES,
+    address,
+    broadcast,
+    call,
+    emit_prefetch,
+    filled,
+    intrinsic,
+)
 from pibench.engine.cpu.target import PANEL, TILE_ROWS, Floats, Operands, Pairs, inner
 
 _PAIR_BYTES = 4
 _PAIRS_PER_CACHE_LINE = 16
 
 
-class _BFloat(ir.Type):
+class _BFloat(ir.Type):  # type: ignore[misc]
     """LLVM's bfloat, which llvmlite lacks."""
 
     def _to_string(self) -> str:

@@ -125,7 +125,7 @@ class InvariantEngine:
         logits, vocabulary = self._model.head.padded(hidden[rows]), self._model.head.edges[-1]
         choices = Choices(*(np.array(column) for column in zip(*wishes, strict=True)))
         tokens, logprobs = self._kernels.choose(logits, vocabulary, choices)
-        require_finite(logprobs.flat)
+        require_finite(logprobs.ravel().tolist())
         for row, (sequence, token, (logprob, best)) in enumerate(
             zip(owners, tokens.tolist(), logprobs.tolist(), strict=True)
         ):

@@ -36,7 +36,7 @@ class Pages:
         self._parent: dict[int, int] = {}
         self._children: defaultdict[int, list[int]] = defaultdict(list)
         # Oldest first. A page is always released before its parent, so it is reused before it too.
-        self._idle = dict.fromkeys(range(count))
+        self._idle: dict[int, None] = dict.fromkeys(range(count))
 
     def match(self, adapter: int, tokens: Sequence[int]) -> Match:
         shared: list[int] = []
@@ -58,7 +58,7 @@ class Pages:
         if count - len(match.shared) + waking > len(self._idle):
             return None
         pages, rest = list(match.shared), match.length % PAGE
-        partial = self._tokens[match.partial, :rest].copy() if rest else None
+        partial = [] if match.partial is None else self._tokens[match.partial, :rest].tolist()
         for page in pages:
             self._idle.pop(page, None)
         while len(pages) < count:

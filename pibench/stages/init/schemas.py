@@ -35,7 +35,9 @@ def schema_of(kind: type) -> JsonSchemaValue:
 
 def _of_class(kind: type) -> JsonSchemaValue:
     fields: dict[str, Any] = {field.name: (field.type, _rules(field)) for field in attrs.fields(kind)}
-    model = pydantic.create_model(kind.__name__, __config__=_CONFIG, __doc__=kind.__doc__, **fields)
+    model: type[pydantic.BaseModel] = pydantic.create_model(
+        kind.__name__, __config__=_CONFIG, __doc__=kind.__doc__, **fields
+    )
     return model.model_json_schema(schema_generator=_Generator)
 
 

@@ -53,7 +53,7 @@ def estimate(draft: Draft) -> Estimate:
 def _weight_bytes(config: Any) -> int:
     try:
         with torch.device("meta"):
-            model = transformers.AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+            model = transformers.AutoModelForCausalLM.from_config(config)
     except ValueError as error:
         raise BadInput(f"This is no language model: {str(error).splitlines()[0]}") from None
     return int(model.num_parameters()) * _BYTES_A_NUMBER

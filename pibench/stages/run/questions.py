@@ -174,6 +174,6 @@ def _repeats_clustered(items: list[SingleTurnItem]) -> tuple[list[SingleTurnItem
     for item in items:
         if counts[item.messages()] > 1 and (groups := getattr(item, "case_groups", None)) is not None:
             prompt = f"prompt:{digests.of_value(storage.plain(item.messages()))[:16]}"
-            item, repeated = attrs.evolve(item, case_groups=(*groups, prompt)), repeated + 1  # type: ignore[misc]
+            item, repeated = attrs.evolve(item, case_groups=(*groups, prompt)), repeated + 1  # type: ignore[call-arg]
         clustered.append(item)
     return clustered, repeated

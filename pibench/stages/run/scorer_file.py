@@ -53,7 +53,7 @@ def _file_of(module: str) -> Path:
 
 
 def _neighbours_imported(tree: ast.AST, path: Path) -> list[str]:
-    names = set()
+    names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names.update(alias.name for alias in node.names)
