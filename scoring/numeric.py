@@ -1,9 +1,10 @@
 """The number that an answer states, with its sign and unit, against a reference and a tolerance."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 from attrs import frozen
 
@@ -23,7 +24,7 @@ _PLAIN = (
     | dict.fromkeys(map(ord, "$€£¥`"))
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
-_REWRITES: Sequence[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\*\*|\\(?:text|mathrm|mathbf)|\\[()\[\]]|\\(?=%)", ""),

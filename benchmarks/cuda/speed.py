@@ -155,7 +155,7 @@ def compare(bench: Bench) -> dict[str, Any]:
     work = bench.workload
     many, few = bench.jobs(work.requests, work.prompt_tokens), bench.jobs(work.alone, work.prompt_tokens)
     longest = bench.jobs(1, work.context_tokens - work.new_tokens)[1:]
-    cases: dict[str, tuple[Callable[[], Any], Sequence[Job]]] = {
+    cases: dict[str, tuple[Any, list[Job]]] = {
         "invariant": (partial(bench.invariant, None), many),
         "invariant, batch 1": (partial(bench.invariant, 1), few),
         "invariant, full context": (partial(bench.invariant, None), longest),

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from itertools import product
 
 import numpy as np
 from attrs import evolve, frozen
@@ -88,7 +87,10 @@ def measure(studies: Clusters, truth: float) -> Cell:
 
 def coverage_table(scenarios: dict[str, Scenario], random: RandomState, every_cell: bool) -> float:
     """Prints a row for each layout, and gives the lowest coverage."""
-    layouts: list[tuple[str, stats.Weighting]] = [*product(LAYOUTS, ["item"]), ("12 unequal", "cluster")]
+    layouts: list[tuple[str, stats.Weighting]] = [
+        *((layout, "item") for layout in LAYOUTS),
+        ("12 unequal", "cluster"),
+    ]
     print("\n| Clusters | Weighting | Calibrated | Jackknife | Bootstrap | Width against jackknife |")
     print("|---|---|---|---|---|---|")
     lowest = 1.0

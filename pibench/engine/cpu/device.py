@@ -152,8 +152,8 @@ class _Attention(_Memory):
         attention.remember(
             rows, *self._queries, *self._norms, *turns, kernels.batch.slots, keys, values.view(np.uint16)
         )
-        work = (*kernels.blocks, kernels.threads, kernels.path)
-        return torch.from_numpy(attention.attend(rows, *self._queries, *self._reach, keys, values, *work))
+        work = (*self._queries, *self._reach, keys, values, *kernels.blocks, kernels.threads, kernels.path)
+        return torch.from_numpy(attention.attend(rows, *work))
 
 
 class _Delta(_Memory):

@@ -51,7 +51,7 @@ def samples_of(summary: Path) -> list[Path]:
 def read(path: Path, name: str | None, cluster: str | None) -> Log:
     named = _SAMPLES.fullmatch(path.name)
     task, (model, planned) = (named[1], _run(path, *named.groups())) if named else (None, (path.stem, None))
-    results = []
+    results: list[Result] = []
     for line, content in _lines(path):
         where = f"{path}, line {line}"
         with expecting("an lm-eval sample", where):
