@@ -89,7 +89,7 @@ if not install.IN_STUDY:
     def tests(session: nox.Session) -> None:
         """Run the tests."""
         if "PIBENCH_BUILT_ON" not in os.environ:  # the image installs nothing
-            install.add_triton()
+            install.add_for_tests()
         session.run(program(session, "pytest"), *session.posargs)
 
     @nox.session

@@ -60,11 +60,15 @@ def dependencies() -> Path:
     return folder / "bin"
 
 
-def add_triton() -> None:
-    """The GPU kernels' tests run in Triton's interpreter. Nothing else on a CPU needs its 670 MB."""
-    programs, lock = environment(), LOCKS / "triton.txt"
-    command = _uv_pip(programs, "install", *CHECKED_WHEELS, "--no-deps", "--requirements", str(lock))
-    once(programs.parent / "triton.stamp", [lock], lambda: _run(command, "Could not install Triton."))
+def add_for_tests() -> None:
+    """Triton, whose interpreter runs the GPU kernels, and the add-ons. Nothing else needs their gigabyte."""
+    programs, locks = environment(), [LOCKS / "triton.txt", LOCKS / "addons.txt"]
+    # A part of Alibaba's SDK has no wheel. It is built with the tools that are already here, and locked.
+    checked = ("--require-hashes", "--no-deps", "--no-build-isolation")
+    command = _uv_pip(programs, "install", *checked, *(f"--requirements={lock}" for lock in locks))
+    once(
+        programs.parent / "tests.stamp", locks, lambda: _run(command, "Could not install the tests' add-ons.")
+    )
 
 
 def once(stamp: Path, inputs: list[Path], step: Callable[[], None]) -> None:

@@ -13,8 +13,9 @@ GPU_PACKAGE = re.compile(r"nvidia-|cuda-|triton==")
 
 def write(uv: str, options: list[str]) -> None:
     _compile(uv, "cuda.txt", "pyproject.toml", *options)
-    _compile(uv, "tools.txt", "--group", "tools", "--constraints", str(LOCKS / "cuda.txt"), *options)
-    pinned = [f"--constraints={LOCKS / name}" for name in ("cuda.txt", "tools.txt")]
+    pinned = [f"--constraints={LOCKS / name}" for name in ("cuda.txt", "addons.txt")]
+    _compile(uv, "addons.txt", "--group", "tools", "--group", "addons", pinned[0], *options)
+    _compile(uv, "tools.txt", "--group", "tools", *pinned, *options)
     _compile(uv, "sessions.txt", "--group", "sessions", *pinned, *options)
     _compile(uv, "installer.txt", "--group", "installer", *options)
     cuda = (LOCKS / "cuda.txt").read_text()
