@@ -1,5 +1,6 @@
 """What is asked of a model, and what it answered."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -7,13 +8,18 @@ from attrs import field, frozen
 
 from pibench import digests, storage
 
-FinishReason = Literal["stop", "length", "over_context"]
+FinishReason = Literal["stop", "length", "over_context", "refused"]
+
+IMAGE_NAME = re.compile(r"([0-9a-f]{64})\.(png|jpg)")
 
 
 @frozen
 class Message:
+    """`images` come before the text. Each is a file in the study's data/images/, named after its digest."""
+
     role: Literal["system", "user", "assistant"]
     content: str
+    images: tuple[str, ...] = ()
 
 
 @frozen
@@ -27,7 +33,11 @@ class Numerics:
 
 @frozen(kw_only=True)
 class Setup:
-    """All that decides an arm's outputs apart from the conversation. The first five fields are digests."""
+    """All that decides an arm's outputs apart from the conversation. The first five fields are digests.
+
+    A served model has no files: `weights` is the digest of its name and of what its server reports, and
+    `template_options` holds the arm's `request_options`.
+    """
 
     weights: str
     config: str
@@ -38,7 +48,7 @@ class Setup:
     context_tokens: int | None
     numerics: Numerics
     decoding: Literal["greedy"] = "greedy"
-    dtype: Literal["bfloat16"] = "bfloat16"
+    dtype: Literal["bfloat16", "as provided"] = "bfloat16"
 
     @cached_property
     def digest(self) -> str:
@@ -59,33 +69,52 @@ class Request:
 
     The rendered prompt follows from the messages, the template, its options, the tokenizer and the
     library versions, all of which are here. So a request's identity is known without loading a model.
+    `schema`, a JSON Schema as text, constrains the output where the backend can do that.
     """
 
     setup: Setup
     messages: tuple[Message, ...]
     max_new_tokens: int
     sampling: Sampling | None = None
+    schema: str | None = None
 
     @cached_property
     def digest(self) -> str:
-        conversation = [[message.role, message.content] for message in self.messages]
+        conversation = [[message.role, message.content, *message.images] for message in self.messages]
         return digests.of_value(
-            [self.setup.digest, conversation, self.max_new_tokens, storage.plain(self.sampling)]
+            [self.setup.digest, conversation, self.max_new_tokens, storage.plain(self.sampling), self.schema]
         )
 
 
 @frozen
 class Timing:
-    """Seconds. `own`: the request ran alone. `shared`: its share, by tokens, of each batch it was in."""
+    """Seconds. `own`: the request ran alone. `shared`: its share, by tokens, of each batch it was in.
 
-    boundary: Literal["own", "shared"]
+    `service`: `decode` is the whole call that brought the answer, network and queue included.
+    """
+
+    boundary: Literal["own", "shared", "service"]
     prefill: float
     decode: float
 
 
 @frozen(kw_only=True)
+class Served:
+    """What a server said of its answer, and the settings that were not applied to it."""
+
+    model: str
+    fingerprint: str
+    reasoning: str
+    tries: int
+    not_applied: tuple[str, ...]
+
+
+@frozen(kw_only=True)
 class Record:
-    """One request's raw output. `token_ids` and `logprobs` include the end token; `text` does not."""
+    """One request's raw output. `token_ids` and `logprobs` include the end token; `text` does not.
+
+    `unlisted_tokens` counts output whose ids are not known, as a service's are not.
+    """
 
     format: int = 1
     request: str
@@ -99,7 +128,13 @@ class Record:
     cached_tokens: int = 0
     thinking_open: bool = False
     logits_sha256: str | None = None
+    unlisted_tokens: int = 0
+    served: Served | None = None
     session: str = ""
+
+    @property
+    def output_tokens(self) -> int:
+        return len(self.token_ids) + self.unlisted_tokens
 
     def science(self) -> list[Any]:
         """The part that must be equal on replication: no timing, cache or session detail."""

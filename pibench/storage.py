@@ -112,7 +112,7 @@ def nests_deeper(value: object, limit: int) -> bool:
     return bool(level)
 
 
-def _parse(content: bytes, where: str) -> Any:
+def parse(content: bytes, where: str) -> Any:
     too_deep = BadInput(f"{where} nests deeper than {MAX_NESTING} levels.")
     try:
         value = _decoder.decode(content.decode("utf-8-sig"))
@@ -136,12 +136,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_json(path: Path, kind: type[T]) -> T:
-    return structure(_parse(read_bytes(path), str(path)), kind, str(path))
+    return structure(parse(read_bytes(path), str(path)), kind, str(path))
 
 
 def read_config(path: Path, kind: type[T]) -> T:
     """A file that people edit. It may name a JSON Schema for their editor, which is never opened here."""
-    value = _parse(read_bytes(path), str(path))
+    value = parse(read_bytes(path), str(path))
     if isinstance(value, dict) and isinstance(value.get(SCHEMA_KEY), str):
         del value[SCHEMA_KEY]
     return structure(value, kind, str(path))
@@ -157,7 +157,7 @@ def read_lines_with(path: Path, build: Callable[[Any, str], T], content: bytes |
     for number, line in enumerate(io.BytesIO(read_bytes(path) if content is None else content), 1):
         if line.strip():
             try:
-                values.append(build(_parse(line, f"line {number}"), f"line {number}"))
+                values.append(build(parse(line, f"line {number}"), f"line {number}"))
             except BadInput as error:
                 problems += [f"{error.message} {problem}" for problem in error.problems] or [error.message]
     if problems:

@@ -7,7 +7,9 @@ from typing import Protocol
 
 from attrs import frozen
 
-from pibench.engine.jobs import INVARIANT_VERSION, REFERENCE_VERSION, Tuning
+from pibench import environment
+from pibench.backends.extras import require
+from pibench.engine.jobs import INVARIANT_VERSION, MLX_VERSION, REFERENCE_VERSION, Tuning
 from pibench.records import Numerics, Record, Request, Setup
 from pibench.study.run import Load
 
@@ -21,6 +23,18 @@ class LocatedArm:
     setup: Setup
     model: Path
     adapter: Path | None
+    images: Path | None = None
+
+
+@frozen
+class ServedArm:
+    """`source` is the model's name on its server, and `reported` what that said of it at binding."""
+
+    name: str
+    source: str
+    setup: Setup
+    reported: dict[str, str]
+    images: Path | None = None
 
 
 class Backend(Protocol):
@@ -34,6 +48,11 @@ class Backend(Protocol):
 
 def numerics_of(engine: str, device: str, tuning: Tuning) -> Numerics:
     libraries = {name: version(name) for name in ("transformers", "tokenizers")}
+    if engine == "mlx":
+        for module in ("mlx_lm", "mlx_vlm"):
+            require(module, "mlx")
+        libraries |= {name: version(name) for name in ("mlx", "mlx-lm", "mlx-vlm")}
+        return Numerics(engine, MLX_VERSION, libraries | {"cpu": environment.cpu()})
     if engine == "invariant":
         if device == "cuda":
             from pibench.engine import cuda
@@ -55,7 +74,7 @@ def loaded_together(arms: Sequence[LocatedArm]) -> list[list[LocatedArm]]:
     for arm in arms:
         setup = arm.setup
         own_load = setup.adapter if setup.numerics.engine == "reference" else None
-        groups.setdefault((setup.weights, setup.config, own_load), []).append(arm)
+        groups.setdefault((setup.numerics.engine, setup.weights, setup.config, own_load), []).append(arm)
     return list(groups.values())
 
 

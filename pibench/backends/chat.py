@@ -4,14 +4,18 @@ import re
 from array import array
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from attrs import frozen
+from attrs import evolve, frozen
 from transformers import AutoTokenizer
 
 from pibench import storage
+from pibench.backends.guide import Guides
+from pibench.backends.vision import Vision
+from pibench.engine.jobs import Pictures
 from pibench.engine.loading import TRUSTING_NOTHING
 from pibench.errors import BadInput
 from pibench.records import Message
@@ -36,12 +40,21 @@ _ANY_HIDDEN = re.compile(_HIDDEN.format(r"(\d+)"))
 class Prompt:
     token_ids: Sequence[int]
     thinking_open: bool
+    pictures: Pictures | None = None
 
 
 class Chat:
     """A tokenizer or template saved beside the adapter wins over the base's: training used it."""
 
-    def __init__(self, model: Path, adapter: Path | None, config: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        model: Path,
+        adapter: Path | None,
+        config: Any,
+        options: dict[str, Any],
+        images: Path | None = None,
+    ) -> None:
+        self._model, self._images, self._sees = model, images, hasattr(config, "vision_config")
         folder = adapter if adapter and (adapter / "tokenizer_config.json").exists() else model
         try:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, config=config, **TRUSTING_NOTHING)
@@ -50,6 +63,8 @@ class Chat:
         for source in (model, adapter) if not self._tokenizer.chat_template else (adapter,):
             if source and (source / "chat_template.jinja").exists():
                 self._tokenizer.chat_template = (source / "chat_template.jinja").read_text(encoding="utf-8")
+        if not self._tokenizer.chat_template and self._sees:
+            self._tokenizer.chat_template = self._vision.chat_template
         if not self._tokenizer.chat_template:
             raise BadInput(f"{folder} has no chat template. Save one there as chat_template.jinja.")
         if unused := [name for name in options if name not in self._tokenizer.get_chat_template()]:
@@ -67,17 +82,41 @@ class Chat:
     def prompt(self, messages: Sequence[Message]) -> Prompt:
         """A control token's name inside a message is text: it cannot end the turn or open another."""
         hidden: list[str] = []
+        if (images := tuple(name for one in messages for name in one.images)) and not self._sees:
+            raise BadInput(f"The model in {self._model} takes no images.")
 
         def hide(found: re.Match[str]) -> str:
             hidden.append(found[0])
             return _HIDDEN.format(len(hidden) - 1)
 
         pattern = re.compile(f"{self._controls.pattern}|{_ANY_HIDDEN.pattern}")
-        text = self._render([Message(one.role, pattern.sub(hide, one.content)) for one in messages], True)
-        token_ids = self._encode_hidden(text, hidden) if hidden else self._encode(text)
+        text = self._render([evolve(one, content=pattern.sub(hide, one.content)) for one in messages], True)
+        pictures = None
+        if not images:
+            token_ids: Sequence[int] = self._encode_hidden(text, hidden) if hidden else self._encode(text)
+        elif hidden:
+            raise BadInput(
+                f"A prompt with an image cannot hold {hidden[0]!r}, a control token of this model."
+            )
+        else:
+            token_ids, pictures = self._vision.encode(text, images)
         if not token_ids or max(token_ids) >= self._vocabulary:
             raise BadInput(f"The tokenizer in {self._folder} gives no tokens, or ones that the model lacks.")
-        return Prompt(array("i", token_ids), text.rstrip().endswith("<think>"))
+        return Prompt(array("i", token_ids), text.rstrip().endswith("<think>"), pictures)
+
+    @cached_property
+    def guides(self) -> Guides:
+        return Guides(self._tokenizer, self._vocabulary, self.end_tokens)
+
+    @cached_property
+    def _vision(self) -> Vision:
+        return Vision(self._model, self._images)
+
+    def _turn(self, message: Message) -> dict[str, Any]:
+        if message.images:
+            parts = [*({"type": "image"} for _ in message.images), {"type": "text", "text": message.content}]
+            return {"role": message.role, "content": parts}
+        return {"role": message.role, "content": message.content}
 
     def decode(self, token_ids: Sequence[int]) -> str:
         return str(
@@ -88,7 +127,7 @@ class Chat:
         try:
             return str(
                 self._tokenizer.apply_chat_template(
-                    storage.plain(messages),
+                    list(map(self._turn, messages)),
                     tokenize=False,
                     add_generation_prompt=reply_follows,
                     **self._options,

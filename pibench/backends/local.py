@@ -1,4 +1,4 @@
-"""Models that run in this process, on either engine."""
+"""Models that run in this process, on any engine."""
 
 import time
 from collections import deque
@@ -50,7 +50,7 @@ class LocalBackend:
             setup = arm.setup
             kind = digests.of_value([setup.tokenizer, setup.template, setup.template_options])
             if kind not in chats:
-                chats[kind] = Chat(arm.model, arm.adapter, config, setup.template_options)
+                chats[kind] = Chat(arm.model, arm.adapter, config, setup.template_options, arm.images)
             self._chats[digest] = chats[kind]
         adapters = list(dict.fromkeys(arm.adapter for arm in arms if arm.adapter))
         self._engine = self._start_engine(first, adapters, device, tuning)
@@ -80,6 +80,10 @@ class LocalBackend:
             return InvariantEngine(
                 arm.model, adapters, self._context_tokens, kernels_for(device, tuning), tuning
             )
+        if arm.setup.numerics.engine == "mlx":
+            from pibench.engine.mlx import MlxEngine
+
+            return MlxEngine(arm.model, tuning)
         from pibench.engine.reference import ReferenceEngine
 
         return ReferenceEngine(arm.model, next(iter(adapters), None), device, tuning)
@@ -116,6 +120,8 @@ class LocalBackend:
             prompt=prompt.token_ids,
             max_new_tokens=min(request.max_new_tokens, self._context_tokens - len(prompt.token_ids)),
             end_tokens=chat.end_tokens,
+            pictures=prompt.pictures,
+            guide=chat.guides(request.schema) if request.schema else None,
             **(storage.plain(request.sampling) or {}),
             adapter=self._arms[request.setup.digest].adapter,
         )
@@ -173,7 +179,9 @@ class LocalBackend:
             token_ids=tuple(tokens),
             logprobs=tuple(float(str(np.float32(one))) for one in output.logprobs),
             prompt_tokens=len(prompt.token_ids),
-            prompt_sha256=digests.of_value(list(prompt.token_ids)),
+            prompt_sha256=digests.of_value(
+                [*prompt.token_ids, *(prompt.pictures.names if prompt.pictures else ())]
+            ),
             timing=Timing(
                 "shared" if self._shares_batches else "own", output.prefill_seconds, output.decode_seconds
             ),

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -25,6 +25,7 @@ study_option = click.option(
     callback=_open_study,
     help="The study's folder. Default: the current one.",
 )
+arm_option = click.option("--arm", "only", multiple=True, help="Only this arm. May be repeated.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
@@ -35,7 +36,7 @@ def show(result: object, text: str, as_json: bool) -> None:
 
 
 def tuning_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Options that change the speed of the invariant engine and never its output. Passed on as `tuning`."""
+    """Options that change speed and never an output. Passed on as `tuning`."""
 
     @click.option("--batch-size", type=click.IntRange(1), help="Most requests in one step.  [default: 64]")
     @click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: one a core]")
@@ -45,14 +46,27 @@ def tuning_options(command: Callable[..., None]) -> Callable[..., None]:
         help="Memory for keys and values.  [default: 1, or one full context if that is more]",
     )
     @functools.wraps(command)
-    def with_tuning(
-        batch_size: int | None, threads: int | None, cache_gib: float | None, **others: object
-    ) -> None:
+    def with_tuning(**given: Any) -> None:
         from pibench.engine.jobs import Tuning
 
-        command(tuning=Tuning(batch_size=batch_size, threads=threads, cache_gib=cache_gib), **others)
+        names = ("batch_size", "threads", "cache_gib", "concurrency", "timeout")
+        tuning = Tuning(**{name: given.pop(name, None) for name in names})
+        command(tuning=tuning, **given)
 
     return with_tuning
+
+
+def service_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Goes above `tuning_options`, which passes these on too."""
+    concurrency = click.option(
+        "--concurrency", type=click.IntRange(1, 1000), help="Most requests to a server at once.  [default: 8]"
+    )
+    timeout = click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        help="Seconds to wait for a reply.  [default: 600]",
+    )
+    return concurrency(timeout(command))
 
 
 def engine_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -68,3 +82,11 @@ def device_option(default: str) -> Callable[[Callable[..., None]], Callable[...,
 run_scorer_option = click.option(
     "--run-scorer", is_flag=True, help="Run the study's own scoring function, if it has one. Read it first."
 )
+
+
+def redact_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--redact/--no-redact",
+        default=None,
+        help=f"Keep the questions, images and outputs out of the report.  [default: {default}]",
+    )

@@ -71,7 +71,7 @@ def replicate(report: Path, as_json: bool, **asked: Any) -> None:
     else:
         good, lines = result.identical, list(_describe_replication(result))
     lines[1:1] = [
-        f"Not verified: the outputs of {arm} were imported, and cannot be regenerated or audited."
+        f"Not verified: the outputs of {arm} were imported or served, and cannot be regenerated or audited."
         for arm in result.unverified_arms
     ]
     lines += [f"The sample's seed was {result.sample.seed}."] if result.sample else []

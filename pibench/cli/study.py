@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pibench.cli.options import json_option, run_scorer_option, show, study_option, tuning_options
+from pibench.cli.options import (
+    arm_option,
+    json_option,
+    run_scorer_option,
+    service_options,
+    show,
+    study_option,
+    tuning_options,
+)
 from pibench.errors import Mismatch
 
 if TYPE_CHECKING:
@@ -15,11 +23,12 @@ if TYPE_CHECKING:
 
 @click.command()
 @study_option
-def bind(study: "Study") -> None:
+@arm_option
+def bind(study: "Study", only: tuple[str, ...]) -> None:
     """Pin each arm to a revision and to its files' digests."""
     from pibench.stages.bind import bind
 
-    changed = bind(study)
+    changed = bind(study, only)
     click.echo(
         f"Bound {', '.join(changed)} in {study.bindings_path}" if changed else "The bindings are up to date."
     )
@@ -56,13 +65,15 @@ def verify(study: "Study", as_json: bool) -> None:
 @click.command()
 @study_option
 @click.option("--ray", metavar="ADDRESS", help="Spread the requests over this Ray cluster.")
+@arm_option
+@service_options
 @tuning_options
 @json_option
-def infer(study: "Study", ray: str | None, tuning: "Tuning", as_json: bool) -> None:
+def infer(study: "Study", ray: str | None, only: tuple[str, ...], tuning: "Tuning", as_json: bool) -> None:
     """Answer every item in every arm. Repeat it to resume."""
     from pibench.stages.infer import infer, infer_on_cluster
 
-    tallies = infer_on_cluster(study, tuning, ray) if ray else infer(study, tuning)
+    tallies = infer_on_cluster(study, tuning, ray, only) if ray else infer(study, tuning, only=only)
     show(
         tallies,
         "\n".join(f"{arm}: {n.fresh} fresh, {n.reused} reused" for arm, n in tallies.items()),

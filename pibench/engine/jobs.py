@@ -3,10 +3,10 @@
 import hashlib
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from attrs import Factory, define, frozen
 
@@ -16,21 +16,38 @@ from pibench.records import FinishReason
 # Raise a version with any change that can alter a bit of that engine's output.
 INVARIANT_VERSION = 1
 REFERENCE_VERSION = 1
+MLX_VERSION = 1
 
 
 @frozen(kw_only=True)
 class Tuning:
-    """Choices of speed and memory. `trace` adds a digest of all the logits to each output."""
+    """Choices of speed and memory. `trace` adds a digest of all the logits to each output.
+
+    `concurrency` and `timeout`, in seconds, are for services.
+    """
 
     batch_size: int | None = None
     threads: int | None = None
     cache_gib: float | None = None
+    concurrency: int | None = None
+    timeout: float | None = None
     trace: bool = False
+
+
+@frozen
+class Pictures:
+    """The images in a prompt. `inputs` gives all that the model's processor makes of that prompt."""
+
+    names: tuple[str, ...]
+    inputs: Callable[[], Mapping[str, Any]]
 
 
 @frozen(kw_only=True)
 class Job:
-    """With `forced`, those tokens are scored in one pass and nothing is chosen."""
+    """With `forced`, those tokens are scored in one pass and nothing is chosen.
+
+    Before each token, `guide` gets those made so far, and returns a mask of the tokens that are ruled out.
+    """
 
     key: str
     prompt: Sequence[int]
@@ -40,6 +57,8 @@ class Job:
     forced: Sequence[int] = ()
     temperature: float = 0.0
     seed: int = 0
+    pictures: Pictures | None = None
+    guide: Callable[[Sequence[int]], Any] | None = None
 
     def uniform(self, index: int) -> float:
         """The random number behind an answer's token. It follows from the seed and the prompt alone."""

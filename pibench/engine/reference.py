@@ -1,5 +1,7 @@
 """Stock transformers and peft: SDPA, one request at a time."""
 
+import copy
+import functools
 import hashlib
 import os
 import time
@@ -46,6 +48,10 @@ class _Chooser(LogitsProcessor):
         output, job, logits = self.output, self.output.job, scores[0].cpu()
         if not output.logprobs:
             output.prefill_seconds = time.perf_counter() - self.started
+        if job.guide:
+            logits = logits.masked_fill(
+                torch.from_numpy(job.guide(input_ids[0, len(job.prompt) :].tolist())), -torch.inf
+            )
         if self.digest:
             self.digest.update(logits.numpy())
         logprobs, token = logits.log_softmax(-1), logits.argmax()
@@ -71,20 +77,55 @@ class ReferenceEngine:
         # cuBLAS repeats its results only with a fixed workspace.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         saved = read_adapter_tensors(adapter) if adapter else {}
-        self._model = load_model(folder, device, trained_with_vision(read_config(folder), saved))
+        config = read_config(folder)
+        self._sees = trained_with_vision(config, saved) if adapter else hasattr(config, "vision_config")
+        self._model = load_model(folder, device, self._sees)
+        self._encoded: Any = None
+        if self._sees:
+            self._encode_images_once(self._model.base_model)
         # `generate` fills every unset field from the model's own config, which may sample.
         self._model.generation_config = GenerationConfig()
         if adapter:
             self._model = _with_adapter(self._model, adapter, saved)
         self.adapter_tensors = {adapter: len(saved)} if adapter else {}
         self._device, self._trace = device, tuning.trace
-        self._queue: deque[Job] = deque()
+        self._queues: dict[object, deque[Job]] = {}
+
+    def _encode_images_once(self, body: Any) -> None:
+        """The vision tower's output is kept while jobs with the same images follow each other."""
+        if (encode := getattr(body, "get_image_features", None)) is None:
+            return
+
+        @functools.wraps(encode)
+        def once(*arguments: Any, **options: Any) -> Any:
+            if self._encoded is None:
+                self._encoded = encode(*arguments, **options)
+            return copy.deepcopy(self._encoded)
+
+        body.get_image_features = once
 
     def submit(self, job: Job) -> None:
-        self._queue.append(job)
+        if job.pictures and not self._sees:
+            raise BadInput("This model takes no images, or its adapter was trained on its text part alone.")
+        self._queues.setdefault((job.pictures and job.pictures.names, job.adapter), deque()).append(job)
+
+    def _next_job(self) -> Job:
+        while not self._queues[first := next(iter(self._queues))]:
+            del self._queues[first]
+            self._encoded = None
+        return self._queues[first].popleft()
+
+    def _inputs(self, job: Job, more_tokens: list[int]) -> dict[str, Any]:
+        """Whatever the processor gives for each token is zero for text."""
+        tokens = torch.tensor([[*job.prompt, *more_tokens]])
+        inputs = dict(job.pictures.inputs()) if job.pictures else {}
+        for name in inputs.keys() & {"token_type_ids", "mm_token_type_ids"}:
+            inputs[name] = torch.nn.functional.pad(inputs[name], (0, len(more_tokens)))
+        inputs |= {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+        return {name: tensor.to(self._device) for name, tensor in inputs.items()}
 
     def step(self) -> list[Output]:
-        job = self._queue.popleft()
+        job = self._next_job()
         base_only = (
             self._model.disable_adapter() if self.adapter_tensors and not job.adapter else nullcontext()
         )
@@ -100,22 +141,21 @@ class ReferenceEngine:
         greedy = GenerationConfig(
             do_sample=False, num_beams=1, max_new_tokens=job.max_new_tokens, eos_token_id=ends
         )
-        prompt = torch.tensor([list(job.prompt)], device=self._device)
         tokens = self._model.generate(
-            input_ids=prompt,
-            attention_mask=torch.ones_like(prompt),
+            **self._inputs(job, []),
             generation_config=greedy,
             logits_processor=LogitsProcessorList([chooser]),
         )
-        output.token_ids = tokens[0, prompt.shape[1] :].tolist()
+        output.token_ids = tokens[0, len(job.prompt) :].tolist()
         output.decode_seconds = time.perf_counter() - chooser.started - output.prefill_seconds
         output.logits_sha256 = chooser.digest.hexdigest() if chooser.digest else None
         return output
 
     def _score(self, job: Job) -> Output:
         started, forced = time.perf_counter(), list(job.forced)
-        tokens = torch.tensor([[*job.prompt, *forced[:-1]]], device=self._device)
-        logits = self._model(input_ids=tokens, logits_to_keep=len(forced), use_cache=False).logits[0]
+        logits = self._model(
+            **self._inputs(job, forced[:-1]), logits_to_keep=len(forced), use_cache=False
+        ).logits[0]
         logprobs = logits.float().log_softmax(-1)
         chosen, best = logprobs[range(len(forced)), forced].tolist(), logprobs.amax(-1).tolist()
         return Output(job, forced, chosen, best, prefill_seconds=time.perf_counter() - started)

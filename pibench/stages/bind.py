@@ -1,18 +1,28 @@
 """Pin every arm to its exact files."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from pibench import storage
-from pibench.errors import BadInput
+from pibench.backends import services
+from pibench.errors import BadInput, PibenchError
+from pibench.stages.setups import chosen_arms
 from pibench.study import Study, model_files
 from pibench.study.bindings import Binding, Bindings, Bound
 from pibench.study.model_files import Part
+from pibench.study.protocol import Arm
 
 
-def bind(study: Study) -> list[str]:
+def bind_served(arm: Arm) -> Binding:
+    reported = services.connect(arm.backend, arm.model).reported()
+    return Binding(Bound(source=arm.model, revision=None, files={}), None, reported)
+
+
+def bind(study: Study, only: Sequence[str] = ()) -> list[str]:
     """Write the bindings, and return the arms whose binding is new or changed.
 
     What is already pinned to a hub commit stays pinned until the protocol names another revision.
+    With `only`, the other arms stay as they were bound.
     """
     before = study.bindings().arms if study.bindings_path.exists() else {}
     pinned = {
@@ -26,12 +36,16 @@ def bind(study: Study) -> list[str]:
     def bound_to(source: str, revision: str | None, part: Part) -> Bound:
         return pinned.get((source, revision)) or model_files.bind(study.root, source, revision, part)
 
-    arms, problems = {}, []
-    for arm in study.protocol.generated_arms:
+    chosen, problems = chosen_arms(study, only), []
+    arms = {arm.name: before[arm.name] for arm in study.protocol.generated_arms if arm.name in before}
+    for arm in chosen:
         try:
+            if arm.served:
+                arms[arm.name] = bind_served(arm)
+                continue
             adapter = bound_to(arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
             arms[arm.name] = Binding(bound_to(arm.model, arm.revision, "model"), adapter)
-        except BadInput as error:
+        except PibenchError as error:
             problems.append(" ".join([f"{arm.name}:", error.message, *error.problems]))
     if problems:
         raise BadInput("Nothing was bound:", problems)

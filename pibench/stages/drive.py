@@ -1,12 +1,23 @@
 """Take attempts to their end on a backend."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 from pibench.backends import Backend
-from pibench.records import Record
+from pibench.records import Record, Request
 from pibench.stages import progress
-from pibench.tasks.attempt import Attempt
+
+
+class Driven(Protocol):
+    """`request` is what it waits for, or None once it has ended."""
+
+    request: Request | None
+
+    def catch_up(self, records: Mapping[str, Record]) -> None: ...
+
+
+Attempt = TypeVar("Attempt", bound=Driven)
 
 
 def drive(

@@ -17,7 +17,7 @@ from pibench.stages import progress
 from pibench.stages.setups import setup_of
 from pibench.study import model_files
 from pibench.study.bindings import Binding
-from pibench.study.protocol import Arm, Engine
+from pibench.study.protocol import Arm
 
 
 @frozen
@@ -35,14 +35,16 @@ def read_prompts(path: Path) -> list[PromptLine]:
     return lines
 
 
-def locate_arm(arm: Arm, engine: Engine | None, device: str, tuning: Tuning) -> LocatedArm:
+def locate_arm(arm: Arm, engine: str | None, device: str, tuning: Tuning) -> LocatedArm:
     """Bind an arm on the spot. Folders are relative to the current one."""
     here = Path()
     model = model_files.bind(here, arm.model, arm.revision, "model")
     adapter = model_files.bind(here, arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
     model_folder = model_files.locate(here, model, "model")
     adapter_folder = model_files.locate(here, adapter, "adapter") if adapter else None
-    if engine is None:
+    if arm.backend == "mlx":
+        engine = "mlx"
+    elif engine is None:
         from pibench.backends.choice import choose_engine
 
         engine, why = choose_engine(model_folder, [adapter_folder] if adapter_folder else [], device)
@@ -84,5 +86,7 @@ def generate(
 def _answer(line: PromptLine, record: Record) -> dict[str, Any]:
     fields = storage.plain(record)
     return {"id": line.id} | {
-        name: value for name, value in fields.items() if name != "session" and value is not None
+        name: value
+        for name, value in fields.items()
+        if name not in ("session", "unlisted_tokens") and value is not None
     }

@@ -3,20 +3,22 @@
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import attrs
 
 from pibench import digests, environment, journal, storage
-from pibench.backends import Backend, LocatedArm, loaded_together, numerics_of, open_backend
+from pibench.backends import Backend, LocatedArm, ServedArm, loaded_together, numerics_of, open_backend
+from pibench.backends.services.backend import ServedBackend
 from pibench.banks import read_banks
 from pibench.engine.jobs import Tuning
-from pibench.errors import Mismatch
+from pibench.errors import BadInput, Mismatch
 from pibench.records import Numerics, Record, Setup
 from pibench.stages import progress
 from pibench.stages.drive import drive
 from pibench.stages.score import planned_attempts
-from pibench.stages.setups import bindings_of, located_arms, setups_of, what_changed
+from pibench.stages.setups import bindings_of, chosen_arms, located_arms, served_arms, setups_of, what_changed
 from pibench.study import Study
 from pibench.study.events import now
 from pibench.study.run import JournalledStep, Load, Run, Session
@@ -38,9 +40,9 @@ class _Recorder:
     """Writes one session into the study's run folder, as it happens."""
 
     def __init__(self, study: Study, setups: dict[str, Setup], tools: dict[str, str]) -> None:
-        self._study, self._setups = study, setups
+        before = study.run() if study.run_path.exists() else Run(setups={}, sessions=())
+        self._study, self._setups, self._earlier = study, before.setups | setups, before.sessions
         self._started = time.perf_counter()
-        self._earlier = study.run().sessions if study.run_path.exists() else ()
         self._journalled = {digests.of_value(storage.plain(step)) for step in study.steps.read()}
         self._steps_seen: Counter[Attempt] = Counter()
         self.session = Session(
@@ -81,11 +83,20 @@ class _Recorder:
 
 
 def infer(
-    study: Study, tuning: Tuning, opener: OpenBackend = open_backend, numerics: FindNumerics = numerics_of
+    study: Study,
+    tuning: Tuning,
+    opener: OpenBackend = open_backend,
+    numerics: FindNumerics = numerics_of,
+    only: Sequence[str] = (),
 ) -> dict[str, Tally]:
-    protocol = study.protocol
+    protocol, chosen = study.protocol, chosen_arms(study, only)
+    if protocol.redacted:
+        raise BadInput("This study is a redacted copy, and holds no questions to ask.")
     _refuse_changed_items(study)
-    setups = setups_of(study, numerics(protocol.engine, protocol.device, tuning))
+    on_engine = any(arm.backend == "huggingface" for arm in chosen)
+    setups = setups_of(
+        study, numerics(protocol.engine, protocol.device, tuning) if on_engine else None, chosen
+    )
     attempts = list(planned_attempts(study, read_banks(study), setups))
     with journal.exclusive(study.runs):
         arms = located_arms(study, setups)
@@ -98,9 +109,10 @@ def infer(
             recorder.keep_steps(attempt)
         if unfinished := {attempt.arm for attempt in attempts if attempt.request}:
             study.log("inference_started")
-            for group in loaded_together([arm for arm in arms if arm.name in unfinished]):
-                names = {arm.name for arm in group}
-                backend = opener(group, protocol.device, tuning)
+            local = [arm for arm in arms if arm.name in unfinished]
+            served = served_arms(study, {name: setups[name] for name in unfinished})
+            for names, start in _backends(local, served, opener, protocol.device, tuning):
+                backend = start()
                 recorder.loaded(backend.load)
                 todo = [attempt for attempt in attempts if attempt.arm in names and attempt.request]
                 drive(todo, backend, records, recorder.keep, recorder.keep_steps)
@@ -113,11 +125,24 @@ def infer(
     return {arm: Tally(fresh=made[arm, True], reused=made[arm, False]) for arm in setups}
 
 
-def infer_on_cluster(study: Study, tuning: Tuning, address: str) -> dict[str, Tally]:
+def _backends(
+    local: Sequence[LocatedArm], served: Sequence[ServedArm], opener: OpenBackend, device: str, tuning: Tuning
+) -> Iterator[tuple[set[str], Callable[[], Backend]]]:
+    """The names of the arms that each backend answers for, and the way to start it."""
+    for arm in served:
+        yield {arm.name}, partial(ServedBackend, arm, tuning)
+    for group in loaded_together(local):
+        start = open_backend if group[0].setup.numerics.engine == "mlx" else opener
+        yield {arm.name for arm in group}, partial(start, group, device, tuning)
+
+
+def infer_on_cluster(
+    study: Study, tuning: Tuning, address: str, only: Sequence[str] = ()
+) -> dict[str, Tally]:
     from pibench.backends.cluster.driver import connected
 
     with connected(address, bindings_of(study)) as cluster:
-        return infer(study, tuning, cluster.open, cluster.numerics)
+        return infer(study, tuning, cluster.open, cluster.numerics, only)
 
 
 def _refuse_changed_items(study: Study) -> None:

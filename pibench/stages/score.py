@@ -38,12 +38,13 @@ class Scores:
 def planned_attempts(
     study: Study, banks: Mapping[str, Sequence[Item]], setups: Mapping[str, Setup]
 ) -> Iterator[Attempt]:
+    """Those of the imported arms, and of the arms in `setups`."""
     for arm in study.protocol.arms:
         if arm.outputs:
             yield from imported_attempts(study, banks, arm)
             continue
         for name, task in study.protocol.tasks.items():
-            if arm.takes(name):
+            if arm.name in setups and arm.takes(name):
                 for item in banks[name]:
                     yield Attempt(arm.name, name, task, item, setups[arm.name], Trail())
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import attrs
 
 from pibench import digests
-from pibench.backends import LocatedArm
-from pibench.errors import Incomplete, Mismatch
+from pibench.backends import LocatedArm, ServedArm, numerics_of, services
+from pibench.engine.jobs import Tuning
+from pibench.errors import BadInput, Incomplete, Mismatch
 from pibench.records import Numerics, Setup
 from pibench.study import Study, model_files
 from pibench.study.bindings import Binding, Bound
@@ -18,6 +19,18 @@ from pibench.study.protocol import Arm
 
 def setup_of(arm: Arm, binding: Binding, context_tokens: int | None, numerics: Numerics) -> Setup:
     """A tokenizer or template saved beside an adapter is the one it was trained with, so it counts too."""
+    if arm.served:
+        return Setup(
+            weights=digests.of_value([arm.model, binding.reported]),
+            config="",
+            tokenizer="",
+            template="",
+            adapter=None,
+            template_options=arm.request_options,
+            context_tokens=context_tokens,
+            numerics=numerics,
+            dtype="as provided",
+        )
     model = binding.model.files
     adapter = binding.adapter.files if binding.adapter else {}
     return Setup(
@@ -29,6 +42,7 @@ def setup_of(arm: Arm, binding: Binding, context_tokens: int | None, numerics: N
         template_options=arm.template_options,
         context_tokens=context_tokens,
         numerics=numerics,
+        dtype="as provided" if arm.backend == "mlx" else "bfloat16",
     )
 
 
@@ -44,6 +58,8 @@ def bindings_of(study: Study) -> dict[str, Binding]:
         if name not in bindings:
             problems.append(f"{name}: not bound")
             continue
+        if arm.served == bool(bindings[name].model.files):
+            problems.append(f"{name}: bound for another backend than {arm.backend}")
         asked = {"model": (arm.model, arm.revision), "adapter": (arm.adapter, arm.adapter_revision)}
         for part, wanted in asked.items():
             if (found := _names(getattr(bindings[name], part))) != wanted:
@@ -53,11 +69,18 @@ def bindings_of(study: Study) -> dict[str, Binding]:
     return bindings
 
 
-def setups_of(study: Study, numerics: Numerics) -> dict[str, Setup]:
+def setups_of(study: Study, numerics: Numerics | None, arms: Sequence[Arm] | None = None) -> dict[str, Setup]:
+    """Of these arms, or of all. `numerics` is needed for those that run on the study's engine."""
     bindings, context = bindings_of(study), study.protocol.context_tokens
+
+    def numerics_for(arm: Arm) -> Numerics:
+        if arm.served:
+            return services.numerics_of(arm.backend)
+        return numerics_of("mlx", "cpu", Tuning()) if arm.backend == "mlx" or numerics is None else numerics
+
     return {
-        arm.name: setup_of(arm, bindings[arm.name], context, numerics)
-        for arm in study.protocol.generated_arms
+        arm.name: setup_of(arm, bindings[arm.name], context, numerics_for(arm))
+        for arm in (study.protocol.generated_arms if arms is None else arms)
     }
 
 
@@ -75,7 +98,8 @@ def require_current(study: Study) -> None:
     problems = []
     for arm in protocol.generated_arms:
         if arm.name in ran:
-            numerics = attrs.evolve(ran[arm.name].numerics, engine=protocol.engine)
+            engine = protocol.engine if arm.backend == "huggingface" else arm.backend
+            numerics = attrs.evolve(ran[arm.name].numerics, engine=engine)
             wanted = setup_of(arm, bindings[arm.name], protocol.context_tokens, numerics)
             if changed := what_changed(ran[arm.name], wanted):
                 problems.append(f"{arm.name}: ran with another {' and '.join(changed)}")
@@ -90,7 +114,9 @@ def fetch_models(study: Study) -> int:
     return len({model_files.locate(study.root, one, part) for one, part in bound if one and one.revision})
 
 
-def checked_folders(study: Study, offered: Sequence[Path] = ()) -> dict[str, tuple[Path, Path | None]]:
+def checked_folders(
+    study: Study, arms: Sequence[Arm], offered: Sequence[Path] = ()
+) -> dict[str, tuple[Path, Path | None]]:
     """Each arm's model and adapter folders. Hashes every file, and refuses any that is not as bound.
 
     An `offered` folder is used for the model whose files it holds.
@@ -108,6 +134,7 @@ def checked_folders(study: Study, offered: Sequence[Path] = ()) -> dict[str, tup
     folders = {
         name: (checked(one.model, "model"), checked(one.adapter, "adapter") if one.adapter else None)
         for name, one in bindings_of(study).items()
+        if any(arm.name == name for arm in arms)
     }
     if unused := [one for one in offered if all(one != model for model, _ in folders.values())]:
         raise Mismatch(f"{unused[0]} does not hold the files of any bound model.", problems)
@@ -118,8 +145,26 @@ def checked_folders(study: Study, offered: Sequence[Path] = ()) -> dict[str, tup
 
 
 def located_arms(study: Study, setups: Mapping[str, Setup], offered: Sequence[Path] = ()) -> list[LocatedArm]:
-    folders = checked_folders(study, offered)
+    """The local arms among `setups`."""
+    arms = [arm for arm in study.protocol.local_arms if arm.name in setups]
+    folders = checked_folders(study, arms, offered)
     return [
-        LocatedArm(arm.name, arm.model, setups[arm.name], *folders[arm.name])
-        for arm in study.protocol.generated_arms
+        LocatedArm(arm.name, arm.model, setups[arm.name], *folders[arm.name], study.images) for arm in arms
     ]
+
+
+def served_arms(study: Study, setups: Mapping[str, Setup]) -> list[ServedArm]:
+    bindings = bindings_of(study)
+    return [
+        ServedArm(arm.name, arm.model, setups[arm.name], bindings[arm.name].reported, study.images)
+        for arm in study.protocol.served_arms
+        if arm.name in setups
+    ]
+
+
+def chosen_arms(study: Study, names: Sequence[str]) -> list[Arm]:
+    """The named arms that have outputs to generate, or all of them if none is named."""
+    arms = study.protocol.generated_arms
+    if unknown := sorted(set(names) - {arm.name for arm in arms}):
+        raise BadInput(f"No such arm to generate: {unknown}. There are {[arm.name for arm in arms]}.")
+    return [arm for arm in arms if arm.name in names or not names]

@@ -54,7 +54,9 @@ _Result = tuple[str, tuple[str, ...]]
 
 
 def _models(study: Study) -> _Result:
-    summary = f"the files of {len(checked_folders(study))} arms are as bound"
+    summary = f"the files of {len(checked_folders(study, study.protocol.local_arms))} arms are as bound"
+    if served := study.protocol.served_arms:
+        summary += f"; {len(served)} are served, and cannot be verified"
     if study.protocol.imported_arms:
         summary += f"; {count_imported(study, read_banks(study))} outputs are imported, and unverified"
     return summary, ()

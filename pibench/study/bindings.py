@@ -21,8 +21,11 @@ class Bound:
 
 @frozen
 class Binding:
+    """A served model has no files. `reported` is what its server says that it is."""
+
     model: Bound
     adapter: Bound | None
+    reported: dict[str, str] = field(factory=dict)
 
 
 @frozen(kw_only=True)

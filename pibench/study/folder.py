@@ -29,6 +29,7 @@ class Study:
         self.plan_path = configs / "analysis_plan.json"
         self.bindings_path = configs / "model_bindings.json"
         self.lock_path = root / "lock" / "study.json"
+        self.images = root / "data" / "images"
         self.audits = root / "audits"
         self.reviews = root / "reviews"
         self.reports = root / "reports"
@@ -76,7 +77,7 @@ class Study:
 
     def data_files(self) -> list[Path]:
         """Everything in data/ but hidden files, and the models and adapters, which the bindings cover."""
-        arms = self.protocol.generated_arms
+        arms = self.protocol.local_arms
         sources = {source for arm in arms for source in (arm.model, arm.adapter) if source}
         bound = {self.root / source for source in sources}
         # A report carries adapters from outside the study in folders named by their digest.

@@ -70,6 +70,24 @@ def fetch_without_weights(source: str, revision: str | None) -> Path:
         )
 
 
+def embedding_model(source: str, revision: str | None) -> tuple[Path, dict[str, str]]:
+    """The folder of a sentence-transformers model, fetched if need be, and the digests of its files."""
+    patterns = [
+        "model.safetensors",
+        *CONFIG,
+        *TOKENIZER,
+        "modules.json",
+        "sentence_bert_config.json",
+        "1_Pooling/*",
+    ]
+    if not (folder := Path(source)).is_dir():
+        from huggingface_hub import snapshot_download
+
+        with _hub_errors(f"There is no folder {source}, and the hub does not serve such a model"):
+            folder = Path(snapshot_download(source, revision=revision, allow_patterns=patterns))
+    return folder, digests.of_files(folder, (path for pattern in patterns for path in folder.glob(pattern)))
+
+
 def _unusable(files: Mapping[str, str], part: Part) -> Iterator[str]:
     if part == "model" and "adapter_config.json" in files:
         yield "it holds an adapter. Name its base as the model, and this folder as the adapter."

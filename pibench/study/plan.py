@@ -10,6 +10,8 @@ from attrs.validators import ge, le, lt, max_len, min_len, optional
 # An `added` comparison came after results were seen. Like a `stage`, it is outside the Holm family.
 Role = Literal["primary", "stage", "added"]
 
+MOST_COMPARISONS = 200
+
 
 @frozen(kw_only=True)
 class Endpoint:
@@ -59,7 +61,7 @@ class Plan:
     draws: int = field(default=10_000, validator=[ge(1000), le(100_000)])
     confidence: float = field(default=0.95, validator=[ge(0.5), le(0.999)])
     endpoints: tuple[Endpoint, ...] = field(validator=[min_len(1), max_len(200)])
-    comparisons: tuple[Comparison, ...] = field(validator=max_len(200))
+    comparisons: tuple[Comparison, ...] = field(validator=max_len(MOST_COMPARISONS))
     confirmatory: tuple[str, ...] = ()
     review: ReviewRule = field(factory=ReviewRule)
 

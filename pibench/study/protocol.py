@@ -8,6 +8,20 @@ from attrs import Attribute, field, frozen
 from attrs.validators import ge, gt, min_len, optional
 
 Engine = Literal["invariant", "reference"]
+BackendName = Literal["huggingface", "mlx", "vllm", "ollama", "openai", "claude", "gemini"]
+
+# What pibench itself decides in a request to a service, and what would send the request elsewhere.
+_RESERVED_OPTIONS = {
+    *("model", "messages", "contents", "system", "stream", "n", "temperature", "seed", "http_options"),
+    *(
+        "max_tokens",
+        "max_completion_tokens",
+        "max_output_tokens",
+        "truncate",
+        "truncate_prompt_tokens",
+        "shift",
+    ),
+}
 
 
 def _inside_study(_: object, attribute: "Attribute[Any]", paths: str | tuple[str, ...]) -> None:
@@ -27,22 +41,37 @@ def _function_inside_study(owner: object, attribute: "Attribute[Any]", name: str
 class Arm:
     """`model` and `adapter` are each a folder, relative to the study, or a name on the hub.
 
+    For a `backend` with a server, `model` is its name there.
     With `outputs`, a table of answers that were made elsewhere, `model` is only a label.
     """
 
     name: str = field(validator=min_len(1))
+    backend: BackendName = "huggingface"
     model: str
     revision: str | None = None
     adapter: str | None = None
     adapter_revision: str | None = None
     tasks: tuple[str, ...] | None = None
     template_options: dict[str, Any] = field(factory=dict)
+    request_options: dict[str, Any] = field(factory=dict)
     outputs: str | None = field(default=None, validator=optional(_inside_study))
 
     def __attrs_post_init__(self) -> None:
-        settings = ("revision", "adapter", "adapter_revision", "template_options")
-        if self.outputs and (unused := [name for name in settings if getattr(self, name)]):
-            raise ValueError(f"arm {self.name!r} imports its outputs, so {unused} would have no effect")
+        adapter, files = ["adapter", "adapter_revision"], ["revision", "template_options"]
+        if self.outputs:
+            why, unusable = "imports its outputs", [*files, *adapter, "request_options"]
+        elif self.served:
+            why, unusable = f"is served by {self.backend}", [*files, *adapter]
+        else:
+            why, unusable = f"runs on {self.backend}", ["request_options", *adapter * (self.backend == "mlx")]
+        if unused := [name for name in unusable if getattr(self, name)]:
+            raise ValueError(f"arm {self.name!r} {why}, so {unused} would have no effect")
+        if reserved := sorted(_RESERVED_OPTIONS & self.request_options.keys()):
+            raise ValueError(f"arm {self.name!r} may not set {reserved} in its request_options")
+
+    @property
+    def served(self) -> bool:
+        return self.outputs is None and self.backend not in ("huggingface", "mlx")
 
     def takes(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks
@@ -72,12 +101,17 @@ class Task:
 
 @frozen(kw_only=True)
 class Protocol:
-    """`trial` marks a study that only tries things out, and says on what, as in "10 of 200 items"."""
+    """`trial` marks a study that only tries things out, and says on what, as in "10 of 200 items".
+
+    The report of a `private` study is made from a `redacted` copy.
+    """
 
     format: int = 1
     title: str
     description: str = ""
     trial: str | None = None
+    private: bool = False
+    redacted: bool = False
     engine: Engine = "invariant"
     device: Literal["cpu", "cuda"] = "cpu"
     dtype: Literal["bfloat16"] = "bfloat16"
@@ -98,6 +132,19 @@ class Protocol:
     @property
     def generated_arms(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.outputs is None]
+
+    @property
+    def local_arms(self) -> list[Arm]:
+        """Those whose files are bound, and which can therefore be verified."""
+        return [arm for arm in self.generated_arms if not arm.served]
+
+    @property
+    def served_arms(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.served]
+
+    @property
+    def unverified_arms(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.served or arm.outputs]
 
     @property
     def imported_arms(self) -> list[Arm]:

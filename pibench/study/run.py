@@ -14,10 +14,10 @@ class Load:
 
     model: str
     seconds: float
-    end_tokens: tuple[int, ...]
-    overridden_defaults: tuple[str, ...]
-    adapter_tensors: dict[str, int]
-    adapter_changes_logits: dict[str, bool]
+    end_tokens: tuple[int, ...] = ()
+    overridden_defaults: tuple[str, ...] = ()
+    adapter_tensors: dict[str, int] = Factory(dict)
+    adapter_changes_logits: dict[str, bool] = Factory(dict)
     workers: tuple[dict[str, str], ...] = ()
 
 

@@ -3,6 +3,7 @@
 from pibench.tasks.choice import ChoiceItem
 from pibench.tasks.citation import CitationItem
 from pibench.tasks.custom import CustomItem
+from pibench.tasks.diagram import DiagramItem
 from pibench.tasks.evidence_card import EvidenceCardItem
 from pibench.tasks.item import Item
 from pibench.tasks.json_answer import JsonItem
@@ -17,6 +18,7 @@ KINDS: dict[str, type[Item]] = {
     ContainsItem.kind: ContainsItem,
     NumericItem.kind: NumericItem,
     ChoiceItem.kind: ChoiceItem,
+    DiagramItem.kind: DiagramItem,
     CustomItem.kind: CustomItem,
     JsonItem.kind: JsonItem,
     TextItem.kind: TextItem,

@@ -33,7 +33,7 @@ class Attempt:
 
     def answer(self, record: Record) -> None:
         self.records.append(record)
-        self.request = self._request_for(_continue(self._conversation, self.trail, _reply_from(record)))
+        self.request = self._request_for(_continue(self._conversation, self.trail, reply_from(record)))
 
     def catch_up(self, records: Mapping[str, Record]) -> None:
         """Go as far as the records, by request digest, allow."""
@@ -43,7 +43,7 @@ class Attempt:
     def _request_for(self, ask: Ask | None) -> Request | None:
         if ask is None or self.setup is None:
             return None
-        self.requests.append(Request(self.setup, ask.messages, ask.max_new_tokens))
+        self.requests.append(Request(self.setup, ask.messages, ask.max_new_tokens, ask.sampling, ask.schema))
         return self.requests[-1]
 
 
@@ -74,11 +74,11 @@ def _continue(conversation: Conversation, trail: Trail, reply: Reply) -> Ask | N
     return trail.asks[-1]
 
 
-def _reply_from(record: Record) -> Reply:
+def reply_from(record: Record) -> Reply:
     return Reply(
         text="<think>" + record.text if record.thinking_open else record.text,
         finish_reason=record.finish_reason,
         prompt_tokens=record.prompt_tokens,
-        output_tokens=len(record.token_ids),
+        output_tokens=record.output_tokens,
         seconds=record.timing.prefill + record.timing.decode,
     )

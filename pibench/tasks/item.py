@@ -7,12 +7,19 @@ from typing import Any, ClassVar, Literal
 
 from attrs import define, field, frozen
 
-from pibench.records import FinishReason, Message
+from pibench.records import FinishReason, Message, Sampling
 from pibench.study.protocol import Task
 
 # Only `answered` can score above zero. It means well-formed, not correct.
 Outcome = Literal[
-    "answered", "malformed", "empty", "unfinished_thinking", "cut_off", "over_context", "over_budget"
+    "answered",
+    "malformed",
+    "empty",
+    "unfinished_thinking",
+    "cut_off",
+    "over_context",
+    "over_budget",
+    "refused",
 ]
 
 
@@ -20,6 +27,8 @@ Outcome = Literal[
 class Ask:
     messages: tuple[Message, ...]
     max_new_tokens: int
+    sampling: Sampling | None = None
+    schema: str | None = None
 
 
 @frozen(kw_only=True)
@@ -94,6 +103,7 @@ class Exhibit:
     question: str
     reference: str
     answer: str | None
+    images: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
     reference_spans: tuple[Span, ...] = ()
     cited_spans: tuple[Span, ...] = ()

@@ -62,6 +62,8 @@ class SingleTurnItem(Item):
         [reply] = trail.replies
         if reply.finish_reason == "over_context":
             return self._failure("over_context", "the prompt does not fit the context")
+        if reply.finish_reason == "refused":
+            return self._failure("refused", "the service refused to answer")
         try:
             scoring.strip_markers(reply.text)
         except scoring.AnswerError as error:

@@ -45,7 +45,12 @@ class Worker:
         self._backend = None  # Free the last model first.
         model = _checked(arms[0][1].model, "model")
         here = [
-            attrs.evolve(arm, model=model, adapter=_checked(one.adapter, "adapter") if one.adapter else None)
+            attrs.evolve(
+                arm,
+                images=None,
+                model=model,
+                adapter=_checked(one.adapter, "adapter") if one.adapter else None,
+            )
             for arm, one in arms
         ]
         self._backend = open_backend(here, self._device, self._tuning)

@@ -82,6 +82,8 @@ class InvariantEngine:
         return Scheduler(pages, states, batch_size, self._kernels.step_tokens)
 
     def submit(self, job: Job) -> None:
+        if job.pictures:
+            raise BadInput("The invariant engine takes no images. Use the reference engine.")
         if pages_needed(job) > self._page_count:
             needed, there = (
                 pages * self._page_bytes / GIB for pages in (pages_needed(job), self._page_count)
@@ -123,6 +125,10 @@ class InvariantEngine:
         if not rows:
             return
         logits, vocabulary = self._model.head.padded(hidden[rows]), self._model.head.edges[-1]
+        for row, sequence in enumerate(owners):
+            if guide := sequence.output.job.guide:
+                ruled_out = torch.from_numpy(guide(sequence.output.token_ids)).to(logits.device)
+                logits[row, :vocabulary].masked_fill_(ruled_out, -torch.inf)
         choices = Choices(*(np.array(column) for column in zip(*wishes, strict=True)))
         tokens, logprobs = self._kernels.choose(logits, vocabulary, choices)
         require_finite(logprobs.ravel().tolist())

@@ -125,6 +125,10 @@ class _Report:
             unknown = {"deployment_type": "unknown", "model_availability": "unknown"}
             claim = {"said_to_be": arm.model, "outputs": "imported, unverified"}
             return {"name": arm.name, "id": own_id, "additional_details": unknown | claim}
+        if arm.served:
+            claim = {"said_to_be": arm.model, "backend": arm.backend, "outputs": "served, unverified"}
+            hosting = {"deployment_type": "unknown", "model_availability": "unknown"}
+            return {"name": arm.name, "id": own_id, "additional_details": hosting | claim}
         binding, setup = self.study.bindings().arms[arm.name], self.study.run().setups[arm.name]
         named = binding.adapter or binding.model
         details = {

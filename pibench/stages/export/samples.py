@@ -65,5 +65,5 @@ def _usage(attempt: Attempt) -> dict[str, Any]:
     if not attempt.records:
         return {}
     read = sum(record.prompt_tokens for record in attempt.records)
-    written = sum(len(record.token_ids) for record in attempt.records)
+    written = sum(record.output_tokens for record in attempt.records)
     return {"token_usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}}

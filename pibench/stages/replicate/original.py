@@ -43,12 +43,13 @@ class Original:
 
     @property
     def unverified_arms(self) -> tuple[str, ...]:
-        """Their outputs were imported, so they are neither regenerated nor audited."""
-        return tuple(arm.name for arm in self.study.protocol.imported_arms)
+        """Their outputs were imported or served, so they are neither regenerated nor audited."""
+        return tuple(arm.name for arm in self.study.protocol.unverified_arms)
 
     def attempts(self, sample: Sample | None) -> list[Attempt]:
         """A sample follows from its seed and the items' names, so the authors cannot know it in advance."""
-        attempts = [scored.attempt for scored in self.scores.attempts if scored.attempt.setup]
+        unverified = self.unverified_arms
+        attempts = [one.attempt for one in self.scores.attempts if one.attempt.arm not in unverified]
         if sample is None:
             return attempts
         return heapq.nsmallest(
@@ -56,13 +57,14 @@ class Original:
         )
 
     def arms(self, rig: Rig) -> list[LocatedArm]:
-        for model in (binding.model for binding in self.study.bindings().arms.values()):
+        local, bindings = self.study.protocol.local_arms, self.study.bindings().arms
+        for model in (bindings[arm.name].model for arm in local):
             if not (model.revision or rig.models or local_folder(self.study.root, model.source).is_dir()):
                 raise BadInput(
                     f"The report holds no base weights. Name your copy of {model.source} with --model."
                 )
         numerics = numerics_of(rig.engine or self.study.protocol.engine, self.device(rig), rig.tuning)
-        return located_arms(self.study, setups_of(self.study, numerics), rig.models)
+        return located_arms(self.study, setups_of(self.study, numerics, local), rig.models)
 
     def device(self, rig: Rig) -> str:
         return rig.device or self.study.protocol.device
@@ -76,6 +78,10 @@ def original(report: Path, published_seal: str | None = None, run_scorer: bool =
         study = Study(root / "study", "rerun" if run_scorer else "recorded")
         study.require_locked()
         require_current(study)
-        if not study.protocol.generated_arms:
-            raise BadInput("All of this report's outputs were imported, so none can be regenerated.")
+        if study.protocol.redacted:
+            raise BadInput("This report is redacted. Ask its authors for one that holds the questions.")
+        if not study.protocol.local_arms:
+            raise BadInput(
+                "All of this report's outputs were imported or served, so none can be regenerated."
+            )
         yield Original(study, score(study), sealed.manifest.results_digest)
