@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pibench.cli.options import json_option, run_scorer_option, show, study_option
+from pibench.cli.options import json_option, redact_option, run_scorer_option, show, study_option
 from pibench.errors import Mismatch
 
 if TYPE_CHECKING:
@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     help="A new folder for the report. Default: reports/TIME-DIGEST in the study.",
 )
+@redact_option("for a private study")
 @json_option
-def report(study: "Study", out: Path | None, as_json: bool) -> None:
+def report(study: "Study", out: Path | None, redact: bool | None, as_json: bool) -> None:
     """Score and analyse a finished run, and freeze it as a sealed report with its archive."""
     from pibench.stages import progress
     from pibench.stages import report as stage
 
-    made = stage.report(study, out)
+    made = stage.report(study, out, redact)
     for warning in made.warnings:
         progress.notice(f"Warning: {warning}")
     lines = [
@@ -43,20 +44,25 @@ def report(study: "Study", out: Path | None, as_json: bool) -> None:
 @click.command()
 @click.argument("path", metavar="REPORT", type=click.Path(path_type=Path))
 @click.option("--digest", metavar="SEAL", help="The seal that the authors published.")
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The private study behind a redacted report.",
+)
 @run_scorer_option
 @json_option
-def check(path: Path, digest: str | None, run_scorer: bool, as_json: bool) -> None:
+def check(path: Path, digest: str | None, data: Path | None, run_scorer: bool, as_json: bool) -> None:
     """Verify a report's folder or archive: rescore it, recompute it and compare. Needs no model."""
     from pibench.stages import check as stage
 
-    checked = stage.check(path, digest, run_scorer=run_scorer)
+    checked = stage.check(path, digest, run_scorer=run_scorer, data=data)
     show(checked, "\n".join(_describe(checked)), as_json)
     if checked.status != "intact":
         raise SystemExit(Mismatch.exit_status)
 
 
 def _describe(checked: "Checked") -> list[str]:
-    rescored = "given their recorded scores" if checked.scorers_not_run else "rescored"
+    rescored = "given their recorded scores" if checked.scorers_not_run or checked.withheld else "rescored"
     headline = {
         "intact": f"Intact: {checked.files:,} files match the manifest, {checked.rescored:,} answers were "
         f"{rescored}, and every statistic, table, figure and page was made again and is equal.",
@@ -73,6 +79,10 @@ def _describe(checked: "Checked") -> list[str]:
         f"Not run: the study's own scorer, study/{name}. Read it, then confirm its scores with --run-scorer."
         for name in checked.scorers_not_run
     ]
+    if checked.withheld:
+        lines.append(
+            "Not rescored: the report is redacted. To rescore it, name the private study with --data."
+        )
     lines += [f"Results digest: {checked.results_digest}", f"Seal: {checked.seal}"]
     if checked.seal_published:
         return [*lines, "That is the published seal."]

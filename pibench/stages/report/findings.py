@@ -4,6 +4,7 @@ from functools import cached_property
 
 from attrs import frozen
 
+from pibench.records import Served
 from pibench.stages.report.manifest import Versions
 from pibench.stages.report.results import Results
 from pibench.stages.score import Scored, Scores
@@ -38,10 +39,14 @@ class Findings:
 
     @cached_property
     def unverified(self) -> list[str]:
-        return [arm.name for arm in self.study.protocol.imported_arms]
+        return [arm.name for arm in self.study.protocol.unverified_arms]
 
     def marked(self, arm: str) -> str:
         return f"{arm} (unverified)" if arm in self.unverified else arm
+
+    def served_by(self, arm: str) -> list[Served]:
+        attempts = (one.attempt for (name, _), group in self.groups.items() if name == arm for one in group)
+        return [record.served for attempt in attempts for record in attempt.records if record.served]
 
     @cached_property
     def endpoints(self) -> dict[str, Endpoint]:

@@ -4,6 +4,7 @@ import itertools
 import tempfile
 from pathlib import Path
 
+import attrs
 from attrs import frozen
 
 from pibench import digests, journal, storage
@@ -14,6 +15,7 @@ from pibench.stages.report.derive import derive
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.manifest import MANIFEST, Manifest, installed_versions, numerics_of
 from pibench.stages.report.methods import methods
+from pibench.stages.report.redact import redacted_copy
 from pibench.stages.report.results import Results, results_of
 from pibench.stages.report.sections import summary
 from pibench.stages.score import Scores, score
@@ -36,24 +38,43 @@ class Frozen:
     methods: str
 
 
-def report(study: Study, out: Path | None = None) -> Frozen:
+def report(study: Study, out: Path | None = None, redact: bool | None = None) -> Frozen:
+    """Unless told otherwise, a private study's report is redacted."""
     study.require_locked()
     require_current(study)
     if out is not None:
         _require_free(study, out)
     with journal.exclusive(study.runs):
-        scores = score(study)
-        results = results_of(study, scores)
-        _note_comparison(study, results.digest, scores.seconds)
-        path = (out or _fresh_path(study, results.digest)).resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-            tree, archive = Path(scratch, "tree"), Path(scratch, "archive")
-            findings = _copy(study, scores, results, tree)
-            write_archive(tree, _seal(findings, tree), archive)
-            made = _describe(findings, path, digests.of_file(tree / MANIFEST))
-            tree.rename(path)
-            archive.rename(made.archive)
+        scores, results = _compared(study)
+        if not (study.protocol.private if redact is None else redact):
+            return _freeze(study, scores, results, out or _fresh_path(study, results.digest))
+        with tempfile.TemporaryDirectory(prefix=".redacted-", dir=study.runs) as folder:
+            copy = redacted_copy(study, scores, Path(folder))
+            results = results_of(copy, scores := score(copy))
+            timed = storage.read_json(snapshot.scoring_path(study), snapshot.Scoring)
+            storage.write_json(
+                snapshot.scoring_path(copy), attrs.evolve(timed, results_digest=results.digest)
+            )
+            return _freeze(copy, scores, results, out or _fresh_path(study, results.digest))
+
+
+def _compared(study: Study) -> tuple[Scores, Results]:
+    scores = score(study)
+    results = results_of(study, scores)
+    _note_comparison(study, results.digest, scores.seconds)
+    return scores, results
+
+
+def _freeze(study: Study, scores: Scores, results: Results, path: Path) -> Frozen:
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+        tree, archive = Path(scratch, "tree"), Path(scratch, "archive")
+        findings = _copy(study, scores, results, tree)
+        write_archive(tree, _seal(findings, tree), archive)
+        made = _describe(findings, path, digests.of_file(tree / MANIFEST))
+        tree.rename(path)
+        archive.rename(made.archive)
     return made
 
 

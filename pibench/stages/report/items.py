@@ -6,6 +6,7 @@ A small overview serves the filters. The texts follow in blocks that are parsed 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from pibench.backends.images import read_image
 from pibench.stages.report.findings import Findings
 from pibench.stages.score import Scored
 from pibench.tasks.item import Span
@@ -57,12 +58,17 @@ def overview(findings: Findings) -> dict[str, Any]:
     }
 
 
-def blocks(findings: Findings) -> Iterator[tuple[str, dict[str, Any]]]:
+def blocks(findings: Findings) -> Iterator[tuple[str, object]]:
+    """An image comes once, before the first block that shows it."""
+    shown: set[str] = set()
     for place, arms in enumerate(_tasks(findings).values()):
         rows = list(zip(*arms.values(), strict=True))
         for number, start in enumerate(range(0, len(rows), BLOCK_ITEMS)):
             texts = _Numbered()
             block = [_item(row, texts) for row in rows[start : start + BLOCK_ITEMS]]
+            for name in sorted({name for item in block for name in item["images"]} - shown):
+                shown.add(name)
+                yield name, read_image(findings.study.images, name).data_url
             yield f"{place}-{number}", {"items": block, "texts": list(texts)}
 
 
@@ -73,6 +79,7 @@ def _item(row: Sequence[Scored], texts: _Numbered) -> dict[str, Any]:
         "id": row[0].attempt.item.id,
         "cluster": row[0].cluster,
         "question": texts(first.question),
+        "images": first.images,
         "reference": texts(first.reference),
         "sources": [[source.id, source.doi, texts(source.text)] for source in first.sources],
         "spans": _spans(first.reference_spans),

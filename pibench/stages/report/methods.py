@@ -15,7 +15,8 @@ def methods(findings: Findings) -> str:
         *trial(findings),
         _design(findings),
         *_own_scorers(findings),
-        *imported(findings),
+        *unverified(findings),
+        *redaction(findings),
         "Malformed, cut-off and over-budget answers were kept and scored as failures.",
         stats.DESCRIPTION,
         f"Intervals are at {percent(plan.confidence)}; the bootstrap used {plan.draws:,} draws "
@@ -42,10 +43,13 @@ def _design(findings: Findings) -> str:
         tasks[task] = f"{task} ({counted(len(group), 'item')} in {clusters})"
     if not models:
         return f"We scored outputs with pibench {versions.pibench} on {listed(list(tasks.values()))}."
+    requests = (request for one in findings.scores.attempts for request in one.attempt.requests)
+    decoding = protocol.decoding + " or seeded" * any(request.sampling for request in requests)
+    precision = f" in {protocol.dtype}" * all(arm.backend == "huggingface" for arm in protocol.arms)
     return (
         f"We evaluated {counted(len(protocol.generated_arms), 'arm')} built on {listed(list(models))} "
-        f"with pibench {versions.pibench} (engine and version: {versions.numerics}; {protocol.decoding} "
-        f"decoding in {protocol.dtype}) on {listed(list(tasks.values()))}."
+        f"with pibench {versions.pibench} (engine and version: {versions.numerics}; {decoding} "
+        f"decoding{precision}) on {listed(list(tasks.values()))}."
     )
 
 
@@ -65,7 +69,25 @@ def _own_scorers(findings: Findings) -> Iterator[str]:
             )
 
 
-def imported(findings: Findings) -> Iterator[str]:
+def redaction(findings: Findings) -> Iterator[str]:
+    if findings.study.protocol.redacted:
+        yield (
+            "This report is redacted. It holds digests in place of the questions, images and outputs, and of "
+            "each output only the option that was read from it."
+        )
+
+
+def unverified(findings: Findings) -> Iterator[str]:
+    for arm in findings.study.protocol.served_arms:
+        served = findings.served_by(arm.name)
+        names = sorted({one.model for one in served} - {""}) or ["no model name"]
+        left_out = Counter(name for one in served for name in one.not_applied)
+        yield (
+            f"{arm.name} was answered through {arm.backend} by a server, which reported {listed(names)}. "
+            "That cannot be verified, and its outputs may not repeat."
+        ) + "".join(
+            f" Its {name} was not applied to {counted(count, 'answer')}." for name, count in left_out.items()
+        )
     for arm in findings.study.protocol.imported_arms:
         yield (
             f"The outputs of {arm.name} were made elsewhere and imported, and are unverified: nothing shows "

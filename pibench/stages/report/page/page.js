@@ -147,6 +147,7 @@ async function card({ place, index, arms }) {
     "article",
     { className: "item" },
     element("h3", {}, item.id, element("span", { className: "note" }, ` ${labels}`)),
+    ...item.images.map((name) => element("img", { className: "shown", src: readData(name), alt: "The image in the prompt" })),
     label("Question"),
     passage(texts[item.question]),
     ...item.sources.map((one) => source(one, [], item.sources.length <= 2)),

@@ -2,11 +2,19 @@
 
 from pibench.stages.report.document import Section
 from pibench.stages.report.findings import Findings
-from pibench.stages.report.sections import cost, process, provenance, review, scores, summary
+from pibench.stages.report.sections import cost, diagrams, process, provenance, review, scores, summary
 
 
 def front(findings: Findings) -> list[Section]:
-    makers = (summary.section, scores.program, review.section, scores.family, process.outcomes, process.steps)
+    makers = (
+        summary.section,
+        scores.program,
+        diagrams.section,
+        review.section,
+        scores.family,
+        process.outcomes,
+        process.steps,
+    )
     return [section for make in makers if (section := make(findings)).blocks]
 
 

@@ -10,7 +10,11 @@ from pibench.stages.report.findings import Findings
 from pibench.stages.report.snapshot import Scoring, scoring_path
 from pibench.stages.wording import Style, shown
 
-_BOUNDARIES = {"own": "each request timed alone", "shared": "each request's share of its batches"}
+_BOUNDARIES = {
+    "own": "each request timed alone",
+    "shared": "each request's share of its batches",
+    "service": "each whole call to a server",
+}
 _COLUMNS: dict[str, Style] = {
     **styled("text", "Arm", "Task"),
     **styled("count", "Records", "Prompt tokens", "Cached tokens", "Output tokens"),
@@ -55,11 +59,20 @@ def _record_tables(findings: Findings) -> Iterator[Table]:
             kinds.setdefault((age, record.timing.boundary), {})[record.request] = record
         for kind, by_request in kinds.items():
             records = by_request.values()
-            tokens = [(one.prompt_tokens, one.cached_tokens, len(one.token_ids)) for one in records]
+            tokens = [(one.prompt_tokens, one.cached_tokens, one.output_tokens) for one in records]
             seconds = [(one.timing.prefill, one.timing.decode) for one in records]
             totals = [*map(sum, zip(*tokens, strict=True)), *map(fsum, zip(*seconds, strict=True))]
             rows.setdefault(kind, []).append([*who, len(records), *totals])
     for (age, boundary), some in sorted(rows.items()):
+        columns = _COLUMNS
+        if boundary == "service":  # A server tells nothing of its cache, or of where the prefill ends.
+            columns = styled("text", "Arm", "Task") | styled(
+                "count", "Records", "Prompt tokens", "Output tokens"
+            )
+            columns, some = (
+                columns | {"Call seconds": "seconds"},
+                [[*row[:4], row[5], row[7]] for row in some],
+            )
         yield Table(
-            f"cost_{age}_{boundary}", f"{age.capitalize()} records, {_BOUNDARIES[boundary]}", _COLUMNS, some
+            f"cost_{age}_{boundary}", f"{age.capitalize()} records, {_BOUNDARIES[boundary]}", columns, some
         )

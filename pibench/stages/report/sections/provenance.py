@@ -52,7 +52,8 @@ def _arms(findings: Findings) -> Iterator[Table]:
     pinned, settings, bindings = [], [], findings.study.bindings().arms
     for arm in findings.study.protocol.generated_arms:
         bound, ran = bindings[arm.name], findings.run.setups[arm.name]
-        pinned.append([arm.name, "model", bound.model.source, bound.model.revision, ran.weights])
+        if not arm.served:
+            pinned.append([arm.name, "model", bound.model.source, bound.model.revision, ran.weights])
         if bound.adapter:
             pinned.append([arm.name, "adapter", bound.adapter.source, bound.adapter.revision, ran.adapter])
         options = json.dumps(ran.template_options, ensure_ascii=False) if ran.template_options else None
@@ -60,7 +61,10 @@ def _arms(findings: Findings) -> Iterator[Table]:
             [arm.name, ran.decoding, ran.dtype, options, _pairs(ran.numerics.depends_on), ran.context_tokens]
         )
     columns = styled("text", "Arm", "Part", "Source") | styled("digest", "Revision", "Digest of weights")
-    yield Table("models", "Pinned models", columns, pinned)
+    if pinned:
+        yield Table("models", "Pinned models", columns, pinned)
+    if findings.study.protocol.served_arms:
+        yield _served(findings)
     if arms := findings.study.protocol.imported_arms:
         tables = [[arm.name, arm.model, arm.outputs, findings.lock.files[str(arm.outputs)]] for arm in arms]
         columns = styled("text", "Arm", "Said to be from", "Table") | styled("digest", "Digest of table")
@@ -80,6 +84,17 @@ def _arms(findings: Findings) -> Iterator[Table]:
     ]
     columns = styled("text", "Model", "End tokens", "Defaults overridden", "Adapter tensors applied")
     yield Table("loads", "Models as last loaded", columns, loads, folded=True)
+
+
+def _served(findings: Findings) -> Table:
+    rows, bindings = [], findings.study.bindings().arms
+    for arm in findings.study.protocol.served_arms:
+        served = findings.served_by(arm.name)
+        answered_as = sorted({f"{one.model} {one.fingerprint}".strip() for one in served})
+        reported = [_pairs(bindings[arm.name].reported), ", ".join(answered_as) or None]
+        rows.append([arm.name, arm.backend, arm.model, *reported, sum(one.tries - 1 for one in served)])
+    columns = styled("text", "Arm", "Backend", "Asked for", "Reported when bound", "Reported in answers")
+    return Table("served", "Served models, unverifiable", columns | styled("count", "Retries"), rows)
 
 
 def _design(findings: Findings) -> Iterator[Table]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pibench.stages.analysis import Contrast
 from pibench.stages.report.document import Prose, Section
 from pibench.stages.report.findings import Findings
-from pibench.stages.report.methods import imported, trial
+from pibench.stages.report.methods import redaction, trial, unverified
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
 from pibench.stages.wording import counted, listed, percent, shown
 
+_FILES_NAMED = 5
 _PHRASES = {
     "better": "Better on",
     "worse": "Worse on",
@@ -72,14 +73,16 @@ def _confirmed(findings: Findings) -> str:
 
 
 def warnings(findings: Findings) -> Iterator[Prose]:
-    yield from (Prose(text, "warning") for text in (*trial(findings), *imported(findings)))
+    yield from (
+        Prose(text, "warning") for text in (*trial(findings), *unverified(findings), *redaction(findings))
+    )
     yield from blinding_warnings(findings.events, findings.results.review.state)
     if (order := order_of_lock(findings.events)).block == "warning":
         yield order
     for amendment in findings.lock.amendments:
-        yield Prose(
-            f"{listed(amendment.changed)} changed by amendment. Reason: {amendment.reason}", "warning"
-        )
+        named, rest = amendment.changed[:_FILES_NAMED], len(amendment.changed[_FILES_NAMED:])
+        files = listed([*named, counted(rest, "more file")] if rest else named)
+        yield Prose(f"{files} changed by amendment. Reason: {amendment.reason}", "warning")
     yield from (Prose(text, "warning") for text in _idle_adapters(findings))
 
 
