@@ -1,0 +1,1 @@
+"""From PDFs to chunks, and from chunks to a draft bank of questions."""
