@@ -7,14 +7,40 @@ import sys
 
 import click
 
-from pibench.cli import compare, diff, export, generate, init, replicate, report, review, run, study
+from pibench.cli import (
+    bank,
+    compare,
+    diagrams,
+    diff,
+    export,
+    generate,
+    init,
+    rag,
+    replicate,
+    report,
+    review,
+    run,
+    study,
+)
 from pibench.errors import PibenchError
 
 INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+# How the ragas-template project starts its two jobs.
+_COMMANDS_AS_FLAGS = {"--dataset-build-config": ["bank", "build"], "--scenario": ["rag"]}
+
+
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flag, _, value = args[0].partition("=") if args else ("", "", "")
+        if flag in _COMMANDS_AS_FLAGS:
+            args = [*_COMMANDS_AS_FLAGS[flag], *filter(None, [value]), *args[1:]]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="pibench")
 def pibench() -> None:
     """Is my fine-tune better than its base? An answer that a stranger can check.
@@ -23,7 +49,21 @@ def pibench() -> None:
     """
 
 
-for module in (run, init, diff, study, generate, replicate, review, report, compare, export):
+for module in (
+    run,
+    init,
+    diff,
+    study,
+    generate,
+    replicate,
+    review,
+    report,
+    compare,
+    export,
+    diagrams,
+    bank,
+    rag,
+):
     for command in module.COMMANDS:
         pibench.add_command(command)
 

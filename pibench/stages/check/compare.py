@@ -11,10 +11,13 @@ from pibench.errors import BadInput, PibenchError
 from pibench.stages.check.excerpts import differing_lines
 from pibench.stages.check.seal import Sealed, file_changes, read_seal, seal_changes
 from pibench.stages.check.unpack import opened
+from pibench.stages.rag import evidence as rag
+from pibench.stages.rag import sealing
 from pibench.stages.report import snapshot
 from pibench.stages.report.derive import INPUTS, RESULTS, VERDICTS, derive
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, installed_versions, numerics_of
+from pibench.stages.report.redact import differences_from
 from pibench.stages.report.results import results_of
 from pibench.stages.score import score
 from pibench.stages.setups import require_current
@@ -30,6 +33,7 @@ class Checked:
     """`unconfirmed` holds the differences that one of `other_versions` could explain.
 
     `scorers_not_run` are the study's own functions, whose recorded rulings were taken on trust.
+    `withheld`: the report is redacted, and its outputs were not supplied.
     """
 
     status: Literal["intact", "changed", "other_version"]
@@ -42,17 +46,31 @@ class Checked:
     unconfirmed: list[str]
     other_versions: list[str]
     scorers_not_run: list[str]
+    withheld: bool
 
 
-def check(path: str | Path, published: str | None = None, *, run_scorer: bool = False) -> Checked:
-    """Verify a report's folder or archive. Only `run_scorer` lets any code in it run."""
+def check(
+    path: str | Path,
+    published: str | None = None,
+    *,
+    run_scorer: bool = False,
+    data: str | Path | None = None,
+) -> Checked:
+    """Verify a report's folder or archive. Only `run_scorer` lets any code in it run.
+
+    `data` is the private study behind a redacted report.
+    """
     with opened(Path(path)) as root:
         sealed = read_seal(root, published)
         unpublished = seal_changes(sealed, published)
         remake = _Remake(root, sealed)
         remake.changes += file_changes(root, sealed)
-        if not remake.changes:
+        if not remake.changes and rag.FACTS in sealed.manifest.files:
+            remake.run_rag()
+        elif not remake.changes:
             remake.run(run_scorer)
+        if data is not None and not remake.changes:
+            remake.rescore_withheld(Study(Path(data)))
     changes = unpublished + remake.changes
     return Checked(
         status="changed" if changes else "other_version" if remake.unconfirmed else "intact",
@@ -65,6 +83,7 @@ def check(path: str | Path, published: str | None = None, *, run_scorer: bool = 
         unconfirmed=[one_line(line) for line in remake.unconfirmed],
         other_versions=[one_line(line) for line in remake.other_versions.values()],
         scorers_not_run=[one_line(name) for name in remake.scorers_not_run],
+        withheld=remake.redacted is not None and data is None,
     )
 
 
@@ -105,6 +124,7 @@ class _Remake:
         self.changes: list[str] = []
         self.unconfirmed: list[str] = []
         self.scorers_not_run: list[str] = []
+        self.redacted: Findings | None = None
 
     def run(self, run_scorer: bool) -> None:
         # Until rescoring begins, only a file that this version cannot read may be another version's doing.
@@ -117,12 +137,29 @@ class _Remake:
             study.require_locked()
             require_current(study)
             makers = _makers(RESULTS)
-            self._compare(self._findings(study))
+            self._compare(findings := self._findings(study))
+            self.redacted = findings if study.protocol.redacted else None
         except PibenchError as error:
             makers += ("pibench",) if isinstance(error, BadInput) else ()
             cause = _ADVICE_TO_AUTHORS.sub("", error.message)
             lines = [f"cannot be recomputed: {cause}", *(f"  {line}" for line in error.problems)]
             self._note(makers, [line.replace(f"{self._root}/", "") for line in lines])
+
+    def run_rag(self) -> None:
+        theirs = self._sealed.manifest.versions.tools
+        other = {"tools": f"made with {theirs}, installed is {sealing.TOOLS}"}
+        self.other_versions = other if theirs != sealing.TOOLS else {}
+        try:
+            scores, changes = sealing.remade(self._root, self._sealed.manifest)
+            self.rescored = len(scores.samples)
+        except PibenchError as error:
+            changes = [f"cannot be recomputed: {error.message}", *error.problems]
+        self._note(("tools",), changes)
+
+    def rescore_withheld(self, private: Study) -> None:
+        if self.redacted is None:
+            raise BadInput("--data is for a redacted report that this version can read, and this is none.")
+        self.changes += differences_from(private, self.redacted.study, self.redacted.scores)
 
     def _compare_inputs(self) -> None:
         """Names an input that was edited afterwards, where recomputing would show only its effects."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pibench.errors import BadInput
-from pibench.stages.compare import inspect_log, lm_eval, long_table
+from pibench.stages.compare import inspect_log, lm_eval, long_table, rag_run
 from pibench.stages.compare.result import Log, read_json
 
 
@@ -34,6 +34,8 @@ def _in(path: Path, name: str | None, cluster: str | None) -> Iterator[tuple[Pat
 
 
 def _in_folder(folder: Path, name: str | None, cluster: str | None) -> list[tuple[Path, Log]]:
+    if rag_run.is_run(folder):
+        return [(folder, rag_run.read(folder, name, cluster))]
     files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
     logs = [(path, log) for path in files if (log := _log(path, _document(path), name, cluster))]
     if not logs:

@@ -1,0 +1,1 @@
+"""Judged evaluation of a retrieval-augmented application."""
