@@ -123,7 +123,8 @@ class DiagramItem(ChoiceItem):
             "\n".join(map("{}. {}".format, ascii_uppercase, self.choices)),
             wording.instruction + f'\n{wording.example} {{"answer": "A"}}' * self.one_shot,
         ]
-        return "\n\n".join(filter(None, parts))
+        # Without this last line, a small model that cannot read the language writes until it is cut off.
+        return "\n\n".join(filter(None, parts)) + f"\nAnswer ({'/'.join(self.letters)}):"
 
     def messages(self) -> tuple[Message, ...]:
         *before, asked = super().messages()
