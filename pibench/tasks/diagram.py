@@ -118,10 +118,10 @@ class DiagramItem(ChoiceItem):
     def question(self) -> str:
         wording = _WORDING[self.lang]
         parts = [
+            wording.instruction + f'\n{wording.example} {{"answer": "A"}}' * self.one_shot,
             self.summary and f"{wording.summary}\n{self.summary}",
             self.prompt,
             "\n".join(map("{}. {}".format, ascii_uppercase, self.choices)),
-            wording.instruction + f'\n{wording.example} {{"answer": "A"}}' * self.one_shot,
         ]
         # Without this last line, a small model that cannot read the language writes until it is cut off.
         return "\n\n".join(filter(None, parts)) + f"\nAnswer ({'/'.join(self.letters)}):"
