@@ -1,5 +1,7 @@
 """Stock transformers models and adapter files, loaded with nothing left to chance."""
 
+import gc
+import weakref
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ transformers.logging.set_verbosity_error()
 
 TRUSTING_NOTHING: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _NAMES_SHOWN = 5
+_LOADED: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def read_config(folder: Path) -> Any:
@@ -30,6 +33,8 @@ def read_config(folder: Path) -> Any:
 
 def load_model(folder: Path, device: str, with_vision: bool = False) -> Any:
     """The model in bf16. transformers would fill a missing tensor with random numbers; that is refused."""
+    if _LOADED:  # A dropped model can linger in a cycle, and two large ones do not fit.
+        gc.collect()
     config = read_config(folder)
     _refuse_unbound_weights(folder, config)
     loader: Any = (
@@ -51,6 +56,7 @@ def load_model(folder: Path, device: str, with_vision: bool = False) -> Any:
         raise BadInput(f"The weights in {folder} lack tensors: {_some(found['missing_keys'])}")
     if not with_vision and hasattr(model.base_model, "language_model"):
         model = _text_part(model)
+    _LOADED.add(model.base_model)
     return model.eval().requires_grad_(False)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import pyzipper
 
-from tests.support.server import Say
+from tests.support.server import Fail, Say
 
 BOTH = ("--tool", "plantuml", "none", "--trials", 0, 1)
 
@@ -108,3 +108,10 @@ def test_a_protected_set_gets_a_redacted_report_with_the_same_statistics(desk, l
     records.write_text(records.read_text().replace("Answer: B", "Answer: C", 1))
     status, printed = desk.pibench("check", redacted, "--data", "pibench-diagrams")
     assert status == 1 and printed.count("the output in the data is another") == 1
+
+
+def test_an_unfinished_run_on_a_protected_set_keeps_later_reports_redacted(desk, locked):
+    answer, desk.server.script = desk.server.script, lambda seen: Fail(401)
+    desk.run(*locked, "--password", "秘密", status=2)
+    desk.server.script = answer
+    assert b"\x89PNG" not in all_bytes(desk.report("--tool", "none", "--trials", 0, model="gpt-other"))

@@ -14,6 +14,7 @@ ASKED = {
     "cpu.txt": PROJECT["project"]["dependencies"],
     "cuda.txt": PROJECT["project"]["dependencies"],
     "tools.txt": PROJECT["dependency-groups"]["tools"] + PROJECT["build-system"]["requires"],
+    "addons.txt": PROJECT["dependency-groups"]["addons"] + PROJECT["dependency-groups"]["tools"],
     "sessions.txt": PROJECT["dependency-groups"]["sessions"],
     "installer.txt": PROJECT["dependency-groups"]["installer"],
 }

@@ -20,6 +20,8 @@ LONGEST_BACKOFF_SECONDS = 30.0
 LONGEST_RETRY_AFTER_SECONDS = 600.0
 # No new request starts while this many times the concurrency are waiting to be tried again.
 _BACKLOG = 2
+# One bad image fails all its trials, so it takes more than those to show that every request would fail.
+_REFUSED_IN_A_ROW = 100
 
 Asked = TypeVar("Asked")
 Result = TypeVar("Result")
@@ -100,11 +102,10 @@ class Dispatcher(Generic[Asked, Result]):
             return
         self._failures[fault.describe(self._service.connection)] += 1
         self._failures_in_a_row += 1
+        patience = self._concurrency if fault.passing else _REFUSED_IN_A_ROW
         if fault.fatal:
             self._stopped_by = self._service.error(fault)
-        elif (
-            fault.passing and self._failures_in_a_row >= self._concurrency
-        ) or wait > LONGEST_RETRY_AFTER_SECONDS:
+        elif self._failures_in_a_row >= patience or wait > LONGEST_RETRY_AFTER_SECONDS:
             self._stopped_by = self._incomplete()
 
     def _incomplete(self) -> Incomplete:

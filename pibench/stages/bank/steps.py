@@ -10,12 +10,12 @@ from pibench import journal, storage
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete
 from pibench.stages import progress, settings
-from pibench.stages.asking import Model, arm_named
 from pibench.stages.bank import sheet
 from pibench.stages.bank.chunks import digests_by_document
 from pibench.stages.bank.config import FailureMode, Job, Provider, failure_mode, read_job
 from pibench.stages.bank.corpus import Corpus, find_pdfs, parse_all
 from pibench.stages.bank.drafts import draft
+from pibench.stages.named_model import Model, arm_named
 from pibench.stages.runs import new_run_id, write_folder
 
 _DRAFT = "dataset_draft.csv"

@@ -154,9 +154,9 @@ def _study(order: Order, root: Path, ledgers: Mapping[str, Ledger], name: str) -
         progress.notice(
             f"{other} is unfinished and is left out. Repeat its command, or remove {path_of(root, other)}."
         )
-    study = write_study(
-        root, [one for other, one in ledgers.items() if one.finished or other == name], order.device
-    )
+    reported = [one for other, one in ledgers.items() if one.finished or other == name]
+    # The images of a model that is left out are in the study too.
+    study = write_study(root, reported, order.device, any(one.private for one in ledgers.values()))
     used = {item.image for ledger in ledgers.values() for item in ledger.items}
     for path in study.images.glob("*"):
         if path.name not in used:

@@ -33,14 +33,14 @@ def _tasks(ledgers: Sequence[Ledger]) -> dict[str, tuple[_Takers, list[DiagramIt
     return dict(zip(names, groups.items(), strict=True))
 
 
-def write_study(root: Path, ledgers: Sequence[Ledger], device: str) -> Study:
+def write_study(root: Path, ledgers: Sequence[Ledger], device: str, private: bool) -> Study:
     tasks, names = _tasks(ledgers), [ledger.arm.name for ledger in ledgers]
     taken = {name: tuple(task for task, ((arms, _), _) in tasks.items() if name in arms) for name in names}
     protocol = Protocol(
         title="Diagram understanding",
         description="Multiple-choice questions about diagrams. Each item is one trial of one question."
         + " Items that the same models took form one task." * (len(tasks) > 1),
-        private=any(ledger.private for ledger in ledgers),
+        private=private,
         engine="reference",
         device="cuda" if device == "cuda" else "cpu",
         arms=tuple(attrs.evolve(ledger.arm, tasks=taken[ledger.arm.name]) for ledger in ledgers),

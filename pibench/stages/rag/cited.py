@@ -11,8 +11,9 @@ import scoring
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
 from pibench.records import Message
-from pibench.stages.asking import Model, Talk, Unanswered, arm_named, why_no_answer
+from pibench.stages.asking import Talk, Unanswered, why_no_answer
 from pibench.stages.bank.chunks import Chunk, digests_by_document, read_chunks
+from pibench.stages.named_model import Model, arm_named
 from pibench.stages.rag.samples import Sample
 from pibench.tables.lists import texts_in
 from pibench.tasks.item import Ask

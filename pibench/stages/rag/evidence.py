@@ -148,8 +148,11 @@ class Evidence:
             Judging(self.samples, self.facts.metrics, self.facts.judge),
             {one.request: one for one in self.records},
         )
-        if self.facts.judge is None and any(METRICS[name].judged for name in self.facts.metrics):
-            raise Incomplete("The evidence names no judge.")
+        judged = any(METRICS[name].judged for name in self.facts.metrics)
+        if not self.samples or (judged and self.facts.judge is None):
+            raise Incomplete("The evidence has no rows, or names no judge.")
+        if len({len(one.values) for one in self.vectors}) > 1:
+            raise Incomplete("The embeddings differ in length. If their model has changed, remove journal/.")
         for exchange in judging.exchanges:
             exchange.catch_up(records)
         return Scores(self.facts, self.samples, judging.cells(self.vectors))

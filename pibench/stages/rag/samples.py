@@ -27,6 +27,10 @@ class Sample:
     raw_response: Any = field(default=None, hash=False)
     error: str = ""
 
+    def __attrs_post_init__(self) -> None:
+        if not self.cells.keys() >= {"question", "ground_truth"}:
+            raise ValueError("its cells lack the question or the ground_truth")
+
     @property
     def question(self) -> str:
         return self.cells["question"].strip()

@@ -10,14 +10,14 @@ from pibench import digests, storage, tables
 from pibench.engine.jobs import Tuning
 from pibench.errors import PibenchError
 from pibench.stages import progress, settings
-from pibench.stages.asking import Model, arm_named
+from pibench.stages.named_model import Model, arm_named
 from pibench.stages.rag import adapters, cited
+from pibench.stages.rag.embedding import embedded
 from pibench.stages.rag.evidence import Evidence, Facts, Judging, Mean
 from pibench.stages.rag.outputs import derive
 from pibench.stages.rag.samples import Sample, read_samples
 from pibench.stages.rag.scenario import Scenario, read_scenario
 from pibench.stages.rag.sealing import SNAPSHOT, manifest_of
-from pibench.stages.rag.vectors import embedded
 from pibench.stages.report.manifest import MANIFEST
 from pibench.stages.runs import new_run_id, write_folder
 from pibench.study.events import now
