@@ -1,6 +1,6 @@
 """Time `report`, `check` and the page on a large study of made-up citation answers in six arms.
 
-python benchmarks/report/large_study.py FOLDER [ITEMS]
+python -m benchmarks.report.large_study FOLDER [ITEMS]
 """
 
 import os

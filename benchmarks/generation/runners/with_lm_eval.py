@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import datasets  # type: ignore[import-not-found]
+import datasets
 import lm_eval  # type: ignore[import-not-found]
 import transformers
 

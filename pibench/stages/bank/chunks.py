@@ -45,7 +45,8 @@ class Document:
 
 
 def document_of(doc_id: str, doc_name: str, parsed: Parsed, metadata: dict[str, Any]) -> Document:
-    blocks, chunks, nodes = [], [], []
+    blocks: list[dict[str, Any]] = []
+    chunks, nodes = [], []
     for trail, heading, parts in _sections(parsed.blocks):
         place = {
             "section_path": SECTION_SEPARATOR.join(one.text for one in trail),
@@ -74,7 +75,9 @@ def document_of(doc_id: str, doc_name: str, parsed: Parsed, metadata: dict[str, 
                 }
             )
             for number, (text, some) in enumerate(_cut(whole, group), 1):
-                fields = shared | _pages(some) | place | {"source_layout_ids": _ids(some), "doi": parsed.doi}
+                fields: dict[str, Any] = (
+                    shared | _pages(some) | place | {"source_layout_ids": _ids(some), "doi": parsed.doi}
+                )
                 chunks.append(Chunk(chunk_id=f"{block_id}-chunk-{number}", text=text, **fields))
     facts = {
         "doi": parsed.doi,

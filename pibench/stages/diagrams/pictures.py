@@ -4,7 +4,7 @@ import io
 import warnings
 from pathlib import Path
 
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from pibench import digests, storage
 from pibench.errors import BadInput
@@ -26,7 +26,7 @@ def prepared(file: File, longest_side: int, images: Path, notes: Path) -> str:
     try:
         picture, suffix = _convert(content, longest_side)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:
-        reason = "it is no PNG or JPEG" if isinstance(error, Image.UnidentifiedImageError) else error
+        reason = "it is no PNG or JPEG" if isinstance(error, UnidentifiedImageError) else error
         raise BadInput(f"Cannot read {file.where}: {reason}") from None
     name = f"{digests.of_bytes(picture)}.{suffix}"
     storage.write(images / name, picture)

@@ -44,7 +44,8 @@ class _Fault(ValueError):
 def read_questions(file: File) -> list[Question]:
     """Those that are not deprecated."""
     content = storage.parse(file.read(), file.where)
-    questions, problems = [], []
+    questions: list[Question] = []
+    problems = []
     for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
         try:
             questions += _question(entry)

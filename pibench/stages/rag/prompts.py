@@ -64,10 +64,8 @@ def verdicts(claims: Sequence[str], evidence: str) -> Talk[list[dict[str, Any]]]
         },
     )
     ids = list(range(1, len(claims) + 1))
-    each = [
-        fields(id=kind, reason=_REASON, supported=_YES_OR_NO)
-        for kind in ({"type": "integer"}, *({"const": one} for one in ids))
-    ]
+    kinds: list[dict[str, Any]] = [{"type": "integer"}, *({"const": one} for one in ids)]
+    each = [fields(id=kind, reason=_REASON, supported=_YES_OR_NO) for kind in kinds]
 
     def fault(reply: Any) -> str | None:
         found = sorted(one["id"] for one in reply["verdicts"])

@@ -33,5 +33,5 @@ def vector_of(model: str, text: str, values: Any) -> Vector:
     return Vector(
         model=model,
         text=digests.of_value(text),
-        values=base64.b64encode(np.asarray(values, _FLOAT32)).decode(),
+        values=base64.b64encode(np.asarray(values, _FLOAT32).tobytes()).decode(),
     )
