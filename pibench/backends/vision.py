@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import PIL.Image
-from transformers import AutoProcessor, BatchFeature
+from transformers import PROCESSOR_MAPPING, BatchFeature
 
 from pibench.backends.images import read_image
 from pibench.engine.jobs import Pictures
-from pibench.engine.loading import TRUSTING_NOTHING
+from pibench.engine.loading import TRUSTING_NOTHING, read_config
 from pibench.errors import BadInput
 
 
@@ -20,9 +20,11 @@ class Vision:
 
     def __init__(self, model: Path, images: Path | None) -> None:
         try:
-            self._processor: Any = AutoProcessor.from_pretrained(model, **TRUSTING_NOTHING)
+            # Not AutoProcessor, which mlx-vlm replaces for the whole process when it is imported.
+            kind: Any = PROCESSOR_MAPPING[type(read_config(model))]
+            self._processor: Any = kind.from_pretrained(model, **TRUSTING_NOTHING)
             preprocess = self._processor.image_processor.preprocess
-        except (OSError, ValueError, ImportError, AttributeError) as error:
+        except (OSError, KeyError, ValueError, ImportError, AttributeError) as error:
             raise BadInput(
                 f"Cannot load the image processor in {model}: {' '.join(str(error).split())}"
             ) from None
