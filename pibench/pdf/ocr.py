@@ -20,7 +20,8 @@ def available() -> bool:
 def _reader() -> Any:
     from rapidocr import RapidOCR
 
-    return RapidOCR(params={"Global.log_level": "error"})
+    # Its guess at each line's direction turns some upright lines over, and they are then lost.
+    return RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False})
 
 
 def pieces_of(page: Any) -> list[Piece]:
@@ -40,7 +41,7 @@ def pieces_of(page: Any) -> list[Piece]:
             float(box[:, 0].min()),
             float(box[:, 0].max()),
             float(box[:, 1].mean()),
-            0.8 * (height if height > 1.5 * usual else usual),
+            0.8 * (height if height > 2 * usual else usual),
         )
         for (text, box), height in zip(lines, heights, strict=True)
     ]

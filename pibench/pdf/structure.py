@@ -16,6 +16,7 @@ _NUMBERED = re.compile(r"(\d{1,2}(?:\.\d{1,2}){0,4})\.?\s+[^\W\d]")
 _BOLD = re.compile(r"(?i)bold|black|heavy|demi|-medi\b|cmbx|\.BI?\b")
 _CODE_FONT = re.compile(r"(?i)mono|courier|cmtt|consol")
 _AFFILIATION = re.compile("[¹²³⁴-⁹],")
+_TWO_SENTENCES = re.compile(r"[a-z]{3}\. [A-Z]|。")
 _CAPTION = re.compile(r"(?i)(table|fig(ure|\.)?|表|図|图) ?S?\d")
 _LIST_ITEM = re.compile(r"[•●▪◦❒■□–] |\[\d+\] |\d{1,3}\. [A-Z]")
 # A tick on a figure's axis, or an equation's number.
@@ -113,7 +114,8 @@ def _starts_anew(before: Row, row: Row, lines_so_far: int, body: _Body) -> bool:
         return True
     ended = before.text[-1] in _SENTENCE_ENDS
     other_font = before.main.font != row.main.font and (body.lacks_font_of(before) or body.lacks_font_of(row))
-    if other_font and (ended or not _is_full(before)) and not row.text[0].islower():
+    opens = lines_so_far == 1 and not body.lacks_font_of(row)
+    if other_font and (ended or opens or not _is_full(before)) and not row.text[0].islower():
         return True
     indented = row.pieces[0].left - before.pieces[0].left > 0.6 * size and lines_so_far > 1
     listed = bool(_LIST_ITEM.match(row.text)) and (ended or not _is_full(before) or not row.text[0].isdigit())
@@ -127,7 +129,7 @@ def _looks_like_heading(draft: _Draft, following: _Draft | None, body: _Body) ->
         or len(text) > _LONGEST_HEADING
         or _CAPTION.match(text)
         or text[-1] in ".,;。、」"
-        or "。" in text
+        or _TWO_SENTENCES.search(text)
     ):
         return False
     if sum(map(str.isalpha, text)) < max(2, len(text) // 2) or text[0].islower() or not text[0].isalnum():
