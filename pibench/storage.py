@@ -12,7 +12,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -54,6 +54,15 @@ _refuse_other_types(bool, "true or false", bool)  # Before int, whose hook it wo
 _refuse_other_types(int, "a whole number", int)
 _refuse_other_types(float, "a number", float, int)
 _refuse_other_types(tuple[str, ...], "a list of texts", list, tuple)
+
+
+def _one_of(value: object, kind: Any) -> object:
+    if not any(value == option and type(value) is type(option) for option in get_args(kind)):
+        raise _WrongType(f"one of {', '.join(map(str, get_args(kind)))}", value)
+    return value
+
+
+_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _one_of)
 
 
 def _describe(error: BaseException, kind: type | None) -> str:

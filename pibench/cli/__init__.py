@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -77,6 +78,8 @@ def spare_the_collector() -> None:
 def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     spare_the_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name in Chinese must not crash an ASCII terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         pibench.main(arguments, prog_name="pibench", standalone_mode=False)
     except click.ClickException as error:

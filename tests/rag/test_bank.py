@@ -186,6 +186,7 @@ def test_a_config_names_unknown_keys_and_refuses_repeated_keys_and_bombs(desk):
     for text, cause in (
         ("job_name: a\njob_name: b", "appears twice"),
         (bomb, "100,000 values"),
+        ("parser: {provider: LOCAL}", "expected one of local, aliyun_docmind, found 'LOCAL'"),
         ("input: {path: 3}", "expected text"),
     ):
         Path("bad.yaml").write_text(text)

@@ -235,3 +235,8 @@ def test_the_smoke_scenario_gets_a_verdict_for_everything_from_small_local_model
     right, wrong = (float(row["semantic_similarity"]) for row in desk.rows(run / "scores.csv"))
     assert right > wrong and desk.server.seen == []
     assert "Intact" in desk.run("check", run)
+
+
+def test_a_list_of_contexts_that_was_cut_short_is_not_taken_for_one_context(desk):
+    scenario = desk.scenario([ROW | {"contexts": '["Gold is soft.", "Bronze ha'}])
+    assert "line 1, contexts" in desk.run("rag", scenario, status=2)

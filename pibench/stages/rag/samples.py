@@ -60,6 +60,13 @@ class Sample:
         )
 
 
+def _contexts(path: Path, row: tables.Row) -> tuple[str, ...]:
+    try:
+        return texts_in(row["contexts"])
+    except BadInput as error:
+        raise BadInput(f"{path}, line {row.line}, contexts: {error}") from None
+
+
 def read_samples(path: Path, scenario: Scenario) -> tuple[list[Sample], int]:
     """Also returns how many rows a reviewer has rejected. Those are left out."""
     offline = scenario.mode == "offline"
@@ -75,7 +82,7 @@ def read_samples(path: Path, scenario: Scenario) -> tuple[list[Sample], int]:
             cells=row.cells,
             error=", ".join(blank),
         )
-        samples.append(sample.answered(row["answer"], texts_in(row["contexts"])) if offline else sample)
+        samples.append(sample.answered(row["answer"], _contexts(path, row)) if offline else sample)
     if repeated := [name for name, count in Counter(one.id for one in samples).items() if count > 1]:
         raise BadInput(f"{path} repeats these values of sample_id:", repeated[:50])
     if not samples:
