@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,8 @@ def test_a_study_made_by_an_installed_wheel_runs_on_its_own(tiny_model, tmp_path
     assert (tmp_path / "next/lock/pibench.txt").read_text() == (study / "lock/pibench.txt").read_text()
 
     [wheel] = study.glob("lock/*.whl")
-    wheel.write_bytes(wheel.read_bytes().replace(b"pibench/py.typed", b"pibench/py.types"))
+    with zipfile.ZipFile(wheel, "a") as archive:
+        archive.writestr("pibench/smuggled.py", "")
     changed = subprocess.run([sys.executable, "run.py"], cwd=study, capture_output=True, text=True)
     assert changed.returncode == 1
     assert "hash mismatch" in changed.stderr.lower()
