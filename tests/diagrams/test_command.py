@@ -163,6 +163,12 @@ def test_other_settings_do_not_mix_into_one_csv(desk):
     assert ('{"answer": "A"}' in desk.server.seen[-1].text, desk.server.seen[-1].limit) == (True, 9)
 
 
+def test_the_shipped_sample_does_not_mix_with_a_users_data(desk):
+    Path("data").rename("later")
+    desk.run(*ONE)
+    assert "has answers here on the shipped sample" in desk.run(*ONE, "--data-dir", "later", status=2)
+
+
 def test_the_scripts_own_csv_loses_nothing(desk):
     old = (
         "model,image,tool,question_id,trial0,trial3,lang,image_lang,note\n"

@@ -22,6 +22,7 @@ class Ledger:
     number: int
     arm: Arm
     settings: Settings
+    on_sample: bool
     private: bool
     finished: bool = False
     items: tuple[DiagramItem, ...] = ()
@@ -52,6 +53,9 @@ def _content(item: DiagramItem) -> tuple[object, ...]:
 
 def require_same_model(before: Ledger, now: Ledger) -> None:
     """A CSV has no column for these, so its rows would silently mean different things."""
+    if before.on_sample != now.on_sample:
+        data = "the shipped sample" if before.on_sample else "your own data"
+        raise BadInput(f"{now.arm.name} has answers here on {data}. Name another --output_dir.")
     was, wanted = (
         {"backend": one.arm.backend, "model_path": one.arm.model, **attrs.asdict(one.settings)}
         for one in (before, now)

@@ -111,10 +111,12 @@ def _data(order: Order) -> Path:
 def _planned(
     order: Order, root: Path, arm: Arm, ledgers: Mapping[str, Ledger], sheet: Sheet
 ) -> tuple[Ledger, Selection]:
+    data = _data(order)
     ledger = Ledger(
         number=max((one.number + 1 for one in ledgers.values()), default=0),
         arm=arm,
         settings=order.settings,
+        on_sample=data == SHIPPED,
         private=False,
     )
     before = ledgers.get(arm.name)
@@ -131,7 +133,7 @@ def _planned(
         images=root / "data/images",
         notes=root / "prepared",
     )
-    with files.opened(_data(order), order.password) as folders:
+    with files.opened(data, order.password) as folders:
         selection = Selection(order, folders, store)
     for one in selection.missing[:_MISSING_NAMED]:
         progress.notice(f"Missing, and not asked: {one.diagram}, {one.what}.")
