@@ -84,6 +84,15 @@ def _text(field: str, value: object) -> str:
     return text
 
 
+def _count(field: str, value: object) -> int | None:
+    """A table exported to JSON has 8.0 or "8" for 8, and "" for none."""
+    if value in (None, ""):
+        return None
+    if not (found := regex.fullmatch(r"(\d{1,9})(?:\.0)?", str(value).strip())):
+        raise _Fault(field, "a whole number", value)
+    return int(found[1])
+
+
 def _version(language: str, entry: dict[str, Any]) -> Version:
     own = entry[language]
     if not isinstance(own, dict):
@@ -94,10 +103,7 @@ def _version(language: str, entry: dict[str, Any]) -> Version:
     letters = list(ascii_uppercase[: len(choices)])
     if (answer := _plain(_text(f"{language}.answer", own.get("answer"))).upper()) not in letters:
         raise _Fault(f"{language}.answer", f"a letter from A to {letters[-1]}", own["answer"])
-    counts = {name: own.get(name, entry.get(name)) for name in _COUNTS}
-    for name, count in counts.items():
-        if count is not None and (type(count) is not int or count < 0):
-            raise _Fault(f"{language}.{name}", "a whole number", count)
+    counts = {name: _count(f"{language}.{name}", own.get(name, entry.get(name))) for name in _COUNTS}
     question = _text(f"{language}.question", own.get("question"))
     return Version(question=question, choices=choices, answer=letters.index(answer), counts=counts)
 
