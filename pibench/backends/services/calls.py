@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -126,6 +127,17 @@ def finish_of(reason: object, known: Mapping[Any, FinishReason]) -> FinishReason
     if reason not in known:
         raise Fault(None, f"the reply ended with {reason!r}")
     return known[reason]
+
+
+@contextmanager
+def faults_of(sdk: ModuleType) -> Iterator[None]:
+    """For OpenAI's and Anthropic's clients, whose errors have the same names and fields."""
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        raise Fault(error.status_code, error.response.text, error.response.headers) from None
+    except sdk.APIError as error:
+        raise Fault(None, f"{error.message} {error.__cause__ or ''}") from None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Any
 
 import anthropic
 
-from pibench.backends.services.calls import Answer, Call, Connection, Fault, Service, Turn, finish_of
+from pibench.backends.services.calls import Answer, Call, Connection, Service, Turn, faults_of, finish_of
 from pibench.records import FinishReason
 
 _FINISH: dict[str, FinishReason] = {
@@ -35,7 +35,7 @@ class Claude(Service):
         )
 
     def answer(self, call: Call) -> Answer:
-        try:
+        with faults_of(anthropic):
             reply = self._client.messages.create(
                 model=self.connection.model,
                 max_tokens=call.max_new_tokens,
@@ -45,10 +45,6 @@ class Claude(Service):
                 extra_body={**call.options, **call.settings},
                 timeout=self.connection.timeout,
             )
-        except anthropic.APIStatusError as error:
-            raise Fault(error.status_code, error.response.text, error.response.headers) from None
-        except anthropic.APIError as error:
-            raise Fault(None, f"{error.message} {error.__cause__ or ''}") from None
         usage = reply.usage
         cached = (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         return Answer(

@@ -2,13 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import openai
 
-from pibench.backends.services.calls import Answer, Call, Connection, Fault, Service, Turn, finish_of
+from pibench.backends.services.calls import (
+    Answer,
+    Call,
+    Connection,
+    Fault,
+    Service,
+    Turn,
+    faults_of,
+    finish_of,
+)
 from pibench.errors import BadInput
 from pibench.records import FinishReason
 
@@ -16,16 +24,6 @@ _FINISH: dict[str, FinishReason] = {"stop": "stop", "length": "length", "content
 _REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 # What vLLM and llama.cpp add to a model's entry. A path is cut to its last part.
 _IDENTIFYING = ("root", "parent", "max_model_len", "meta")
-
-
-@contextmanager
-def _faults() -> Iterator[None]:
-    try:
-        yield
-    except openai.APIStatusError as error:
-        raise Fault(error.status_code, error.response.text, error.response.headers) from None
-    except openai.APIError as error:
-        raise Fault(None, f"{error.message} {error.__cause__ or ''}") from None
 
 
 def _message(turn: Turn) -> Any:
@@ -54,7 +52,7 @@ class OpenAi(Service):
         if self.connection.hosted:
             return {}
         try:
-            with _faults():
+            with faults_of(openai):
                 entries = [entry.to_dict() for entry in self._client.models.list().data or ()]
         except Fault as fault:
             if fault.status in (404, 405, 501):
@@ -75,7 +73,7 @@ class OpenAi(Service):
             form = {"name": "reply", "schema": json.loads(schema)}
             settings["response_format"] = {"type": "json_schema", "json_schema": form}
         try:
-            with _faults():
+            with faults_of(openai):
                 reply = self._client.chat.completions.create(
                     model=self.connection.model,
                     messages=map(_message, call.turns),
@@ -95,7 +93,7 @@ class OpenAi(Service):
         return self._read(reply)
 
     def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
-        with _faults():
+        with faults_of(openai):
             reply = self._client.embeddings.create(
                 model=self.connection.model, input=list(texts), encoding_format="float"
             )
