@@ -17,7 +17,7 @@ from pibench.stages.bind import bind_served
 from pibench.stages.drive import drive
 from pibench.stages.generate import locate_arm
 from pibench.stages.setups import setup_of
-from pibench.study.protocol import Arm, BackendName
+from pibench.study.protocol import LOCAL_BACKENDS, Arm, BackendName
 
 
 def arm_named(name: str, folder: Path) -> Arm:
@@ -36,13 +36,12 @@ def arm_named(name: str, folder: Path) -> Arm:
         raise BadInput(
             f"Nothing says who serves {name!r}. Set OPENAI_BASE_URL, or write it as BACKEND:MODEL."
         )
-    local = backend in ("huggingface", "mlx") and (folder / model).is_dir()
-    source, _, revision = (
-        model.partition("@") if backend in ("huggingface", "mlx") and not local else (model, "", "")
-    )
-    return Arm(
-        name=name, backend=backend, model=str(folder / source) if local else source, revision=revision or None
-    )
+    if backend not in LOCAL_BACKENDS:
+        return Arm(name=name, backend=backend, model=model)
+    if (folder / model).is_dir():
+        return Arm(name=name, backend=backend, model=str(folder / model))
+    source, _, revision = model.partition("@")
+    return Arm(name=name, backend=backend, model=source, revision=revision or None)
 
 
 class Model:

@@ -9,6 +9,7 @@ from attrs.validators import ge, gt, min_len, optional
 
 Engine = Literal["invariant", "reference"]
 BackendName = Literal["huggingface", "mlx", "vllm", "ollama", "openai", "claude", "gemini"]
+LOCAL_BACKENDS = ("huggingface", "mlx")
 
 # What pibench itself decides in a request to a service, and what would send the request elsewhere.
 _RESERVED_OPTIONS = {
@@ -71,7 +72,7 @@ class Arm:
 
     @property
     def served(self) -> bool:
-        return self.outputs is None and self.backend not in ("huggingface", "mlx")
+        return self.outputs is None and self.backend not in LOCAL_BACKENDS
 
     def takes(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks

@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from pibench.backends.naming import backend_of
 from pibench.errors import BadInput
-from pibench.study.protocol import BackendName
+from pibench.study.protocol import LOCAL_BACKENDS, BackendName
 from pibench.tasks.diagram import TRIALS, Language, Tool
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -46,7 +46,7 @@ class Order:
     def folder(self) -> Path | None:
         """The model's own folder, if it has one and is to run in this process."""
         path = Path(self.model_path).expanduser()
-        return path.resolve() if self.backend in (None, "huggingface", "mlx") and path.is_dir() else None
+        return path.resolve() if self.backend in (None, *LOCAL_BACKENDS) and path.is_dir() else None
 
     @property
     def model_name(self) -> str:

@@ -25,7 +25,7 @@ from pibench.stages.report import report
 from pibench.stages.score import planned_attempts
 from pibench.study import Study
 from pibench.study.events import RESULTS_SEEN
-from pibench.study.protocol import Arm
+from pibench.study.protocol import LOCAL_BACKENDS, Arm
 from pibench.tasks.diagram import DiagramItem
 from pibench.tasks.item import Verdict
 
@@ -94,7 +94,7 @@ def diagrams(order: Order, tuning: Tuning) -> Result:
 def _arm(order: Order) -> Arm:
     """A local model is linked into the study, so that no report holds a path of this machine."""
     backend = order.chosen_backend()
-    pinned = order.model_path == DEFAULT_MODEL and backend in ("huggingface", "mlx")
+    pinned = order.model_path == DEFAULT_MODEL and backend in LOCAL_BACKENDS
     model = f"models/{order.model_name}" if order.folder else order.model_path
     return Arm(
         name=order.model_name, backend=backend, model=model, revision=DEFAULT_REVISION if pinned else None
