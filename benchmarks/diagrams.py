@@ -59,7 +59,7 @@ def local(folders: str) -> None:
             )
             length = {"max_new_tokens": count} | ({"min_new_tokens": count} if request.sampling else {})
             tokens = model.generate(**inputs, do_sample=False, **length)[0, record.prompt_tokens :].tolist()
-            equal += [] if request.sampling else [tuple(tokens) == record.token_ids]
+            equal += [] if request.sampling else [tokens == list(record.token_ids)]
         plain = time.perf_counter() - started
     print(
         f"{len(attempts)} trials: pibench {ours:.0f} s, plain loop {plain:.0f} s, "

@@ -13,6 +13,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from pibench import storage
 from pibench.errors import BadInput
 
 # Those that can change a prompt, a logit, a verdict, a statistic or a page.
@@ -86,10 +87,7 @@ def _differences(pins: Iterable[Requirement], lock_name: str) -> list[str]:
 
 def read_pins(lock: Path) -> list[Requirement]:
     """The `name==version ; marker` entries of a requirements file, for every platform."""
-    try:
-        text = lock.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadInput(f"{lock} is not UTF-8. Save it as UTF-8.") from None
+    text = storage.text_of(storage.read_bytes(lock), lock)
     pins, problems = [], []
     for number, line in enumerate(text.split("\n"), 1):
         if entry := line.partition("#")[0].partition("--hash")[0].strip(" \t\\"):

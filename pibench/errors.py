@@ -2,16 +2,26 @@
 
 from collections.abc import Iterable
 
+from pibench.wording import escaped, some
+
 
 class PibenchError(Exception):
-    """A message for the user, with every problem that was found listed below it."""
+    """A message for the user. `problems` has all that were found; the text lists the first of them."""
 
     exit_status = 2
 
     def __init__(self, message: str, problems: Iterable[str] = ()) -> None:
         self.message = message
         self.problems = tuple(problems)
-        super().__init__("\n  ".join([message, *self.problems]))
+        super().__init__(message, self.problems)
+
+    def __str__(self) -> str:
+        """Names come from strangers' files too, so none may bring a control character to the terminal."""
+        return "\n  ".join([escaped(self.message), *some(self.problems)])
+
+    def lines(self) -> list[str]:
+        """For listing this error among the problems of another."""
+        return [f"{self.message} {problem}" for problem in self.problems] or [self.message]
 
 
 class BadInput(PibenchError):

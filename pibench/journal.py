@@ -2,31 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import filelock
-
 from pibench import storage
-from pibench.errors import BadInput
 
 T = TypeVar("T")
-
-
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Be the only writer of a folder. The system frees the lock when its holder dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise BadInput(f"Another pibench is writing to {folder}. Wait for it to end.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class Journal(Generic[T]):
@@ -41,16 +22,21 @@ class Journal(Generic[T]):
             self.path, lambda value, where: storage.structure(value, self._kind, where), self._whole_lines()
         )
 
-    def append(self, *entries: T) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a+b") as file:
-            file.seek(max(file.tell() - 1, 0))
-            if file.read() not in (b"", b"\n"):
-                file.truncate(len(self._whole_lines()))
-            file.write(storage.lines_bytes(entries))
-            file.flush()
-            os.fsync(file.fileno())
+    def lines(self) -> Iterator[bytes]:
+        """Each entry as it is stored, in the order of `read`."""
+        return filter(bytes.strip, self._whole_lines())
 
-    def _whole_lines(self) -> bytes:
-        content = self.path.read_bytes() if self.path.exists() else b""
-        return content[: content.rfind(b"\n") + 1]
+    def append(self, *entries: T) -> None:
+        with storage.writing_to(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a+b") as file:
+                file.seek(max(file.tell() - 1, 0))
+                if file.read() not in (b"", b"\n"):
+                    file.truncate(sum(map(len, self._whole_lines())))
+                file.write(storage.lines_bytes(entries))
+                file.flush()
+                os.fsync(file.fileno())
+
+    def _whole_lines(self) -> Iterator[bytes]:
+        if self.path.exists():
+            yield from (line for line in storage.lines_of(self.path) if line.endswith(b"\n"))

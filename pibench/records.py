@@ -1,6 +1,9 @@
 """What is asked of a model, and what it answered."""
 
 import re
+import struct
+from array import array
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -82,7 +85,13 @@ class Request:
     def digest(self) -> str:
         conversation = [[message.role, message.content, *message.images] for message in self.messages]
         return digests.of_value(
-            [self.setup.digest, conversation, self.max_new_tokens, storage.plain(self.sampling), self.schema]
+            [
+                self.setup.digest,
+                conversation,
+                self.max_new_tokens,
+                self.sampling and storage.plain(self.sampling),
+                self.schema,
+            ]
         )
 
 
@@ -109,6 +118,15 @@ class Served:
     not_applied: tuple[str, ...]
 
 
+# Arrays take a sixth of the memory of Python's numbers, of which a large study has a hundred million.
+def _whole_numbers(values: Iterable[int]) -> Sequence[int]:
+    return array("q", values)
+
+
+def _doubles(values: Iterable[float]) -> Sequence[float]:
+    return array("d", values)
+
+
 @frozen(kw_only=True)
 class Record:
     """One request's raw output. `token_ids` and `logprobs` include the end token; `text` does not.
@@ -120,8 +138,8 @@ class Record:
     request: str
     text: str
     finish_reason: FinishReason
-    token_ids: tuple[int, ...]
-    logprobs: tuple[float, ...]
+    token_ids: Sequence[int] = field(converter=_whole_numbers)
+    logprobs: Sequence[float] = field(converter=_doubles)
     prompt_tokens: int
     prompt_sha256: str
     timing: Timing
@@ -136,6 +154,8 @@ class Record:
     def output_tokens(self) -> int:
         return len(self.token_ids) + self.unlisted_tokens
 
-    def science(self) -> list[Any]:
-        """The part that must be equal on replication: no timing, cache or session detail."""
-        return [self.prompt_sha256, self.text, self.finish_reason, self.token_ids, self.logprobs]
+    def science(self) -> str:
+        """A digest of the part that must be equal on replication: no timing, cache or session detail."""
+        said = digests.of_value([self.prompt_sha256, self.text, self.finish_reason, len(self.token_ids)])
+        layout = f"<{len(self.token_ids)}q{len(self.logprobs)}d"
+        return digests.of_bytes(said.encode() + struct.pack(layout, *self.token_ids, *self.logprobs))

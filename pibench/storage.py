@@ -7,12 +7,16 @@ import io
 import json
 import math
 import os
+import re
 import reprlib
+import shutil
 import uuid
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -56,6 +60,22 @@ _refuse_other_types(float, "a number", float, int)
 _refuse_other_types(tuple[str, ...], "a list of texts", list, tuple)
 
 
+def _numbers(kind: Any, expected: str, *accepted: type) -> None:
+    """Long lists of numbers, checked without a Python call for each. Their field makes an array of them."""
+
+    def structure(values: Any, _: object) -> Any:
+        if type(values) not in (list, tuple, array) or not set(map(type, values)).issubset(accepted):
+            raise _WrongType(expected, values)
+        return values
+
+    _converter.register_structure_hook_func(lambda other: other == kind, structure)
+    _converter.register_unstructure_hook_func(lambda other: other == kind, list)
+
+
+_numbers(Sequence[int], "a list of whole numbers", int)
+_numbers(Sequence[float], "a list of numbers", float, int)
+
+
 def _one_of(value: object, kind: Any) -> object:
     if not any(value == option and type(value) is type(option) for option in get_args(kind)):
         raise _WrongType(f"one of {', '.join(map(str, get_args(kind)))}", value)
@@ -70,7 +90,7 @@ _converter.register_structure_hook_func(_is_literal, _one_of)
 
 
 def _describe(error: BaseException, kind: type | None) -> str:
-    if isinstance(error, _WrongType) or type(error) is ValueError:
+    if isinstance(error, _WrongType) or type(error) in (ValueError, OverflowError):
         return str(error.args[0])
     return format_exception(error, kind)
 
@@ -125,27 +145,49 @@ def nests_deeper(value: object, limit: int) -> bool:
     return bool(level)
 
 
-def parse(content: bytes, where: str) -> Any:
-    too_deep = BadInput(f"{where} nests deeper than {MAX_NESTING} levels.")
+def text_of(content: bytes, where: object) -> str:
     try:
-        value = _decoder.decode(content.decode("utf-8-sig"))
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise BadInput(f"{where} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        place = f"line {line}" if b"\n" in content.rstrip() else f"byte {error.start}"
+        raise BadInput(f"{where} is not UTF-8 ({place}). Save it as UTF-8 (in Excel: CSV UTF-8).") from None
+
+
+def parse(content: bytes, where: str) -> Any:
+    try:
+        value = _decoder.decode(text_of(content, where))
     except ValueError as error:
         raise BadInput(f"{where} is not valid JSON: {error}") from None
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(where) from None
     could_nest = content.count(b"[") + content.count(b"{") > MAX_NESTING
     if could_nest and isinstance(value, dict | list) and nests_deeper(value, MAX_NESTING):
-        raise too_deep
+        raise _too_deep(where)
     return value
 
 
-def read_bytes(path: Path) -> bytes:
+def _too_deep(where: str) -> BadInput:
+    return BadInput(f"{where} nests deeper than {MAX_NESTING} levels.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+        raise BadInput(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path):
+        return path.read_bytes()
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    """Split at line feeds alone."""
+    with reading(path), path.open("rb") as file:
+        yield from file
 
 
 def read_json(path: Path, kind: type[T]) -> T:
@@ -164,27 +206,33 @@ def read_lines(path: Path, kind: type[T]) -> list[T]:
     return read_lines_with(path, lambda value, where: structure(value, kind, where))
 
 
-def read_lines_with(path: Path, build: Callable[[Any, str], T], content: bytes | None = None) -> list[T]:
+def read_lines_with(
+    path: Path, build: Callable[[Any, str], T], lines: Iterable[bytes] | None = None
+) -> list[T]:
     """Call `build(value, where)` on each line, and report all the bad lines at once."""
     values, problems = [], []
-    for number, line in enumerate(io.BytesIO(read_bytes(path) if content is None else content), 1):
-        if line.strip():
+    for number, line in enumerate(lines_of(path) if lines is None else lines, 1):
+        if not line.isspace():
             try:
-                values.append(build(parse(line, f"line {number}"), f"line {number}"))
+                values.append(build(parse(line, where := f"line {number}"), where))
             except BadInput as error:
-                problems += [f"{error.message} {problem}" for problem in error.problems] or [error.message]
+                problems += error.lines()
     if problems:
         raise BadInput(f"{path} cannot be read:", problems)
     return values
 
 
 # Other tools split lines at these three. A lone surrogate has no UTF-8 form.
-_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, *range(0xD800, 0xE000))}
+_NEEDS_ESCAPE = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
+_ENCODERS = {
+    indent: json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent, default=plain)
+    for indent in (None, 2)
+}
 
 
 def _dumps(value: object, indent: int | None = None) -> str:
-    text = json.dumps(plain(value), ensure_ascii=False, allow_nan=False, indent=indent)
-    return text if text.isascii() else text.translate(_ESCAPES)
+    text = _ENCODERS[indent].encode(value)
+    return text if text.isascii() else _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def json_bytes(value: object) -> bytes:
@@ -197,19 +245,40 @@ def lines_bytes(values: Iterable[object]) -> bytes:
     return buffer.getvalue()
 
 
-def write(path: Path, content: bytes) -> None:
-    """Replace `path` in one step, so that a crash leaves either the old file or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """The system names no file when a disk is full, and else only the partial one."""
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Replace `path` in one step, so that a crash leaves either the old file or the new one."""
+    partial = path.with_name(f".pibench-{uuid.uuid4().hex}")
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def write_json(path: Path, value: object) -> None:
     write(path, json_bytes(value))
+
+
+def copy(source: Path, target: Path) -> None:
+    with reading(source), source.open("rb") as original, replacing(target) as file:
+        shutil.copyfileobj(original, file)

@@ -1,13 +1,12 @@
 """A short text against the accepted ones: as the whole answer, or as whole words within it."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from attrs import frozen
 
 from scoring.answers import AnswerError, brief, strip_markers
-from scoring.characters import ALPHABETIC, DIGIT, MARK, SPACE
+from scoring.characters import ALPHABETIC, DIGIT, MARK, SPACE, normalised
 
 _SPACES = re.compile(f"[{SPACE}]+")
 _D, _WORD = f"[{DIGIT}]", f"[{ALPHABETIC}{DIGIT}]"
@@ -60,7 +59,7 @@ def plain_text(text: str, match_case: bool) -> str:
     text = _SPACES.sub(" ", text).strip(" ")
     if len(text) > 1 and text.endswith((".", "。")):
         text = text[:-1].rstrip(" ")
-    return unicodedata.normalize("NFC", text if match_case else text.casefold())
+    return normalised("NFC", text if match_case else text.casefold())
 
 
 def _occurs_whole(wanted: str, answer: str) -> bool:

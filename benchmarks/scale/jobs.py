@@ -75,7 +75,7 @@ def _page(path: Path, items: int) -> Costs:
 
 def results(folder: Path, items: int) -> Costs:
     random = Random(2)
-    rows = ([item, arm, int(random.random() < 0.6), item // 7] for arm in ARMS for item in range(items))
+    rows = ((item, arm, int(random.random() < 0.6), item // 7) for arm in ARMS for item in range(items))
     tables.write_table(folder / "results.csv", ["item", "arm", "value", "cluster"], rows)
     yield _command(folder, "compare results.csv --baseline arm-0 --candidate arm-1")
     yield _call(folder, "compare('results.csv', baseline='arm-0', candidate='arm-1')")
@@ -134,7 +134,7 @@ def _draft(seen: Any) -> Any:
 def pdf(folder: Path, pages: int) -> Costs:
     inputs.write_pdf(folder / "joined.pdf", PDFS, pages)
     job = {"job_name": "j", "input": {"path": "joined.pdf"}}
-    job |= {"generation": {"model": "m", "max_questions_per_document": pages}}  # type: ignore[dict-item]
+    job |= {"generation": {"model": "m", "max_questions_per_document": pages}}
     storage.write_json(folder / "job.yaml", job | {"output": {"dataset_path": "b.csv", "artifact_dir": "b"}})
     yield _command(folder, "bank parse joined.pdf --out parsed", "`bank parse`")
     with inputs.serving(_draft) as (_, settings):

@@ -43,7 +43,7 @@ def write_study(folder: Path, size: int) -> None:
     storage.write(study.records.path, storage.lines_bytes(_records(study, items, random)))
 
 
-def _distinct(item: Any) -> Item:
+def _distinct(item: Any) -> Any:
     """Items that asked the same would share one record."""
     if hasattr(item, "conversation"):
         return attrs.evolve(item, conversation=(Turn(role="user", content=f"Anneal {item.id}."),))

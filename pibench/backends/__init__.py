@@ -8,8 +8,8 @@ from typing import Protocol
 from attrs import frozen
 
 from pibench import environment
-from pibench.backends.extras import require
 from pibench.engine.jobs import INVARIANT_VERSION, MLX_VERSION, REFERENCE_VERSION, Tuning
+from pibench.extras import require
 from pibench.records import Numerics, Record, Request, Setup
 from pibench.study.run import Load
 

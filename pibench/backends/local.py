@@ -176,8 +176,8 @@ class LocalBackend:
             request=output.job.key,
             text=chat.decode(tokens[:-1] if output.finish_reason == "stop" else tokens),
             finish_reason=output.finish_reason,
-            token_ids=tuple(tokens),
-            logprobs=tuple(float(str(np.float32(one))) for one in output.logprobs),
+            token_ids=tokens,
+            logprobs=[float(str(np.float32(one))) for one in output.logprobs],
             prompt_tokens=len(prompt.token_ids),
             prompt_sha256=digests.of_value(
                 [*prompt.token_ids, *(prompt.pictures.names if prompt.pictures else ())]

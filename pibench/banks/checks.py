@@ -1,7 +1,6 @@
 """Everything that can be wrong with a study's banks, found in one pass."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
 from pibench.banks.files import read_what_is_readable
@@ -9,6 +8,7 @@ from pibench.study import Study
 from pibench.study.protocol import Task
 from pibench.tasks.attempt import rehearse
 from pibench.tasks.item import Item
+from scoring.characters import normalised
 
 # Items by their place, such as "line 3".
 Bank = Mapping[str, Item]
@@ -25,7 +25,10 @@ def bank_problems(study: Study) -> list[str]:
     banks: dict[str, Bank] = {}
     for name in dict.fromkeys([*tested, *training]):
         banks[name], unreadable = read_what_is_readable(study.root / name)
-        problems += (f"{name}: {problem}" for problem in (*unreadable, *id_problems(banks[name])))
+        problems += (
+            f"{name}: {problem}"
+            for problem in (*unreadable, *id_problems({at: one.id for at, one in banks[name].items()}))
+        )
         if not (banks[name] or unreadable):
             problems.append(f"{name}: the bank is empty; add items, or take it out of protocol.json")
     for where, item, task in _items_with_tasks(banks, tasks, training):
@@ -34,13 +37,14 @@ def bank_problems(study: Study) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-def id_problems(bank: Bank) -> Iterator[str]:
+def id_problems(ids: Mapping[str, str]) -> Iterator[str]:
+    """Of the ids by their place."""
     first: dict[str, str] = {}
-    for line, item in bank.items():
-        if not item.id.strip():
-            yield f"{line}, item {item.id!r}: id: expected some text, found none"
-        elif first.setdefault(item.id, line) != line:
-            yield f"{line}, item {item.id!r}: id: {first[item.id]} has it too; give each item its own"
+    for line, name in ids.items():
+        if not name.strip():
+            yield f"{line}, item {name!r}: id: expected some text, found none"
+        elif first.setdefault(name, line) != line:
+            yield f"{line}, item {name!r}: id: {first[name]} has it too; give each item its own"
 
 
 def _items_with_tasks(
@@ -94,9 +98,9 @@ def _marks(item: Item) -> Iterator[tuple[tuple[str, str], str]]:
     for key in item.cluster_keys():
         yield ("cluster", key), f"its cluster {key!r}"
     for text in item.texts():
-        yield ("text", _normalised(text)), f"its text starting {text[:40]!r}"
+        yield ("text", _comparable(text)), f"its text starting {text[:40]!r}"
 
 
-def _normalised(text: str) -> str:
+def _comparable(text: str) -> str:
     """Case, spacing, ligatures and character width do not make a text new."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return "".join(normalised("NFKC", text).casefold().split())

@@ -23,10 +23,11 @@ from pibench.cli import (
     run,
     study,
 )
-from pibench.errors import PibenchError
+from pibench.collector import collecting_rarely
+from pibench.errors import BadInput, PibenchError
 
-INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# As a shell reports the signals SIGINT and SIGPIPE.
+INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
 # How the ragas-template project starts its two jobs.
@@ -39,6 +40,14 @@ class _Commands(click.Group):
         if flag in _COMMANDS_AS_FLAGS:
             args = [*_COMMANDS_AS_FLAGS[flag], *filter(None, [value]), *args[1:]]
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which here means that a check failed.
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            sys.exit(PIPE_CLOSED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -69,25 +78,26 @@ for module in (
         pibench.add_command(command)
 
 
-def spare_the_collector() -> None:
-    """Imports and records make millions of objects that last. Searching them for cycles costs seconds."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-
-
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None, command: click.Command = pibench, name: str = "pibench") -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    spare_the_collector()
+    atexit.register(gc.freeze)  # Or else Python would search all that was made for cycles before it exits.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name in Chinese must not crash an ASCII terminal.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        pibench.main(arguments, prog_name="pibench", standalone_mode=False)
+        with collecting_rarely():
+            command.main(arguments, prog_name=name, standalone_mode=False)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
         click.echo("Stopped. Repeat the command to go on.", err=True)
         sys.exit(INTERRUPTED)
-    except (PibenchError, OSError) as error:
-        click.echo(f"pibench: {error}", err=True)
-        sys.exit(error.exit_status if isinstance(error, PibenchError) else 2)
+    except PibenchError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(BadInput(f"{error.filename}: {error.strerror}." if error.filename else str(error)))
+
+
+def _fail(error: PibenchError) -> None:
+    click.echo(f"pibench: {error}", err=True)
+    sys.exit(error.exit_status)

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pibench.cli.options import json_option, service_options, show, tuning_options
+from pibench.cli.options import EXISTING_FILE, json_option, service_options, show, tuning_options
 
 if TYPE_CHECKING:
     from pibench.engine.jobs import Tuning
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _out_option = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder."
 )
@@ -52,7 +51,7 @@ def parse(paths: tuple[Path, ...], out: Path, provider: Any, failure_mode: Any, 
 
 
 @bank.command()
-@click.argument("config", metavar="CONFIG.yaml", type=_FILE)
+@click.argument("config", metavar="CONFIG.yaml", type=EXISTING_FILE)
 @service_options
 @tuning_options
 @json_option
@@ -72,14 +71,14 @@ def build(config: Path, tuning: "Tuning", as_json: bool) -> None:
 
 
 @bank.command()
-@click.argument("table", metavar="BANK.csv", type=_FILE)
-@click.option("--chunks", required=True, type=_FILE, help="The build's source_chunks.jsonl.")
+@click.argument("table", metavar="BANK.csv", type=EXISTING_FILE)
+@click.option("--chunks", required=True, type=EXISTING_FILE, help="The build's source_chunks.jsonl.")
 @_out_option
 @json_option
 def items(table: Path, chunks: Path, out: Path, as_json: bool) -> None:
     """Turn a bank's questions into citation and evidence-card items for a study."""
     from pibench.stages.bank.items import export_items
-    from pibench.stages.wording import counted, one_line
+    from pibench.wording import counted, one_line
 
     made = export_items(table, chunks, out)
     lines = [f"Left out: {one_line(why)}" for why in made.left_out]

@@ -19,6 +19,7 @@ from pibench.cli.options import json_option, show
 @click.option("--cluster", metavar="FIELD", help="The column or field that groups related items, or `task`.")
 @click.option("--drop-unpaired", is_flag=True, help="Leave out, and list, the items that cannot be paired.")
 @click.option("--lower-is-better", is_flag=True, help="For values such as errors or seconds.")
+@click.option("--unbounded", is_flag=True, help="The values are no scores, even if all lie from 0 to 1.")
 @click.option(
     "--weighting",
     type=click.Choice(["item", "cluster"]),
@@ -43,7 +44,7 @@ def compare(files: tuple[Path, ...], as_json: bool, **asked: Any) -> None:
     from pibench.stages import compare as stage
     from pibench.stats import Method
 
-    method = Method(**{name: asked.pop(name) for name in ("seed", "confidence", "weighting")})
+    method = Method(**{name: asked.pop(name) for name in ("seed", "confidence", "weighting", "unbounded")})
     compared = stage.compare(*files, method=method, **asked)
     show(compared, compared.describe(), as_json)
 

@@ -87,8 +87,8 @@ def _option(name: str, **settings: Any) -> Callable[[Callable[..., None]], Calla
 @json_option
 def diagrams(tuning: "Tuning", as_json: bool, **asked: Any) -> None:
     """Ask a model multiple-choice questions about diagrams. Repeat it to resume, or to add to the results."""
+    from pibench import progress
     from pibench.stages import diagrams as stage
-    from pibench.stages import progress
 
     settings = stage.Settings(**{name: asked.pop(name) for name in ("max_pixels", "max_tokens", "one_shot")})
     given = {name: value for name, value in asked.items() if value is not None}

@@ -11,6 +11,8 @@ import click
 if TYPE_CHECKING:
     from pibench.study import Study
 
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 
 def _open_study(_context: click.Context, _option: click.Parameter, root: Path) -> "Study":
     from pibench.study import Study

@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pibench.cli.options import json_option, service_options, show, tuning_options
+from pibench.cli.options import EXISTING_FILE, json_option, service_options, show, tuning_options
 
 if TYPE_CHECKING:
     from pibench.engine.jobs import Tuning
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command()
-@click.argument("path", metavar="SCENARIO.yaml", type=_FILE, required=False)
-@click.option("--scenario", type=_FILE, help="The same as the argument.")
+@click.argument("path", metavar="SCENARIO.yaml", type=EXISTING_FILE, required=False)
+@click.option("--scenario", type=EXISTING_FILE, help="The same as the argument.")
 @service_options
 @tuning_options
 @json_option
@@ -24,7 +22,7 @@ def rag(path: Path | None, scenario: Path | None, tuning: "Tuning", as_json: boo
     if not (chosen := path or scenario) or (path and scenario):
         raise click.UsageError("Name one scenario file.")
     from pibench.stages.rag.steps import evaluate
-    from pibench.stages.wording import shown
+    from pibench.wording import shown
 
     result = evaluate(chosen, tuning)
     lines = [

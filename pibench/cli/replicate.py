@@ -15,6 +15,7 @@ from pibench.cli.options import (
     tuning_options,
 )
 from pibench.errors import Mismatch
+from pibench.wording import counted
 
 if TYPE_CHECKING:
     from pibench.stages.replicate import Audit, Replication
@@ -27,15 +28,15 @@ if TYPE_CHECKING:
 )
 def fetch(report: Path | None, study: Path) -> None:
     """Download the models that a study or a report is bound to."""
-    from pibench.stages.check import opened
+    from pibench.stages.check import sealed_study
     from pibench.stages.setups import fetch_models
     from pibench.study import Study
 
     if report is None:
         count = fetch_models(Study(study))
     else:
-        with opened(report) as root:
-            count = fetch_models(Study(root / "study"))
+        with sealed_study(report) as (frozen_study, _):
+            count = fetch_models(frozen_study)
     click.echo(f"All that is bound to the hub is in the cache: {count} models and adapters.")
 
 
@@ -105,12 +106,14 @@ def _describe_replication(result: "Replication") -> Iterator[str]:
 
 def _describe_audit(result: "Audit") -> Iterator[str]:
     if result.passed:
-        yield "Passed: the records are what the bound models give, up to rounding."
+        scope = f"a sample of {counted(result.sample.size, 'answer')}" if result.sample else "all answers"
+        yield f"Passed: for {scope}, the records are what the bound models give, up to rounding."
     else:
         yield "Failed: the bound models do not give these records."
     for arm in result.arms:
         yield (
-            f"  {arm.arm}: {arm.answers} outputs, {arm.tokens} tokens; mean error {arm.mean_error:.4f}, "
+            f"  {arm.arm}: {counted(arm.answers, 'turn')}, {arm.tokens} tokens; "
+            f"mean error {arm.mean_error:.4f}, "
             f"largest {arm.largest_error:.2f}, furthest behind the top choice {arm.largest_gap:.2f}"
         )
         yield from (f"    {problem}" for problem in arm.problems)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @json_option
 def report(study: "Study", out: Path | None, redact: bool | None, as_json: bool) -> None:
     """Score and analyse a finished run, and freeze it as a sealed report with its archive."""
-    from pibench.stages import progress
+    from pibench import progress
     from pibench.stages import report as stage
 
     made = stage.report(study, out, redact)

@@ -86,7 +86,7 @@ def unblind_scores(study: "Study", as_json: bool) -> None:
 
     results = unblind(study)
     lines = [
-        f"{one.arm}, {one.task}: {one.items} items, {one.delivered} delivered, {one.reviewed} reviewed"
+        f"{one.arm}, {one.task}: {one.delivered} of {one.items} delivered, {one.reviewed} reviewed"
         for one in results.coverage
     ]
     lines += [*_agreement_lines(results.agreement), *results.notes, "Unblinded. Next: `pibench report`."]

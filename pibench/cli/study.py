@@ -86,7 +86,10 @@ def infer(study: "Study", ray: str | None, only: tuple[str, ...], tuning: "Tunin
 @run_scorer_option
 @json_option
 def score(study: "Study", run_scorer: bool, as_json: bool) -> None:
-    """Score the raw outputs into runs/verdicts.jsonl, and count the outcomes."""
+    """Score the raw outputs into runs/verdicts.jsonl, and count the outcomes.
+
+    This counts as seeing results: a later change is an amendment, and a later review gets a warning.
+    """
     from pibench.stages.score import write_verdicts
 
     study.own_scorer = "complete" if run_scorer else "recorded"

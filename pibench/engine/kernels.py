@@ -6,7 +6,7 @@ padding columns at the right. Weights, the inputs of matrix products, and cached
 """
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -121,9 +121,8 @@ class Memory(Protocol):
 
     unit_bytes: int
 
-    def allocate(self, units: int) -> None: ...
-
-    def copy(self, source: int, target: int) -> None: ...
+    def allocate(self, units: int) -> Sequence[Any]:
+        """Returns its arrays, each with one row for each unit."""
 
 
 class Attention(Memory, Protocol):

@@ -23,7 +23,17 @@ _NAMES_SHOWN = 5
 _LOADED: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
+def _require_utf8(folder: Path) -> None:
+    try:
+        str(folder).encode()
+    except UnicodeEncodeError:
+        raise BadInput(
+            f"The model libraries need paths in UTF-8, and {folder} is not in this locale. Set PYTHONUTF8=1."
+        ) from None
+
+
 def read_config(folder: Path) -> Any:
+    _require_utf8(folder)
     try:
         return transformers.AutoConfig.from_pretrained(folder, **TRUSTING_NOTHING)
     except (OSError, ValueError) as error:
@@ -84,6 +94,7 @@ def _refuse_unbound_weights(folder: Path, config: Any) -> None:
 
 
 def read_adapter_tensors(folder: Path) -> dict[str, torch.Tensor]:
+    _require_utf8(folder)
     try:
         return load_file(folder / "adapter_model.safetensors")
     except SafetensorError as error:

@@ -1,54 +1,20 @@
-"""Conversations with a model outside a study, and asking for JSON of a given form."""
+"""Asking a model for JSON of a given form."""
 
 import json
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jsonschema
 from attrs import frozen
 
 import scoring
-from pibench.records import Message, Record, Request, Setup
-from pibench.tasks.attempt import reply_from
-from pibench.tasks.item import Ask, Reply
-
-T = TypeVar("T")
-Talk = Generator[Ask, Reply, T]
+from pibench.records import Message
+from pibench.tasks.attempt import Unanswered
+from pibench.tasks.item import Ask, Reply, Talk
 
 CORRECTIONS = 2
-# Bounds that keep a small model from going on for ever. A model that cannot be constrained is not held to
-# them.
+# These keep a small model from going on for ever. One that cannot be constrained is not held to them.
 _ONLY_FOR_DECODING = ("maxLength", "maxItems", "prefixItems", "enum")
-
-
-class Unanswered(Exception):
-    """The model replied, but not with what was asked. It is no fault of the connection."""
-
-
-class Exchange(Generic[T]):
-    """One conversation. Once `request` is None, it has a `result`, or else says why not in `failure`."""
-
-    def __init__(self, setup: Setup, talk: Talk[T]) -> None:
-        self._setup, self._talk = setup, talk
-        self.records: list[Record] = []
-        self.result: T | None = None
-        self.failure = ""
-        self.request = self._go_on(lambda: next(talk))
-
-    def _go_on(self, step: Callable[[], Ask]) -> Request | None:
-        try:
-            ask = step()
-            return Request(self._setup, ask.messages, ask.max_new_tokens, ask.sampling, ask.schema)
-        except StopIteration as end:
-            self.result = end.value
-        except Unanswered as error:
-            self.failure = str(error)
-        return None
-
-    def catch_up(self, records: Mapping[str, Record]) -> None:
-        while self.request and self.request.digest in records:
-            self.records.append(records[self.request.digest])
-            self.request = self._go_on(lambda: self._talk.send(reply_from(self.records[-1])))
 
 
 @frozen(kw_only=True)

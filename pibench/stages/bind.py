@@ -24,6 +24,11 @@ def bind(study: Study, only: Sequence[str] = ()) -> list[str]:
     What is already pinned to a hub commit stays pinned until the protocol names another revision.
     With `only`, the other arms stay as they were bound.
     """
+    with study.pinning():
+        return _bind(study, only)
+
+
+def _bind(study: Study, only: Sequence[str]) -> list[str]:
     before = study.bindings().arms if study.bindings_path.exists() else {}
     pinned = {
         (bound.source, bound.asked_for): bound
@@ -46,11 +51,11 @@ def bind(study: Study, only: Sequence[str] = ()) -> list[str]:
             adapter = bound_to(arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
             arms[arm.name] = Binding(bound_to(arm.model, arm.revision, "model"), adapter)
         except PibenchError as error:
-            problems.append(" ".join([f"{arm.name}:", error.message, *error.problems]))
+            problems += [f"{arm.name}: {line}" for line in error.lines()]
     if problems:
         raise BadInput("Nothing was bound:", problems)
     changed = [name for name in arms | before if arms.get(name) != before.get(name)]
     if changed or not study.bindings_path.exists():
+        study.log_once("bound", ", ".join(changed))
         storage.write_json(study.bindings_path, Bindings(arms=arms))
-        study.log("bound", ", ".join(changed))
     return changed

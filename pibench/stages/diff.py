@@ -7,13 +7,14 @@ from typing import Literal
 
 from attrs import frozen
 
+from pibench.collector import collecting_rarely
 from pibench.errors import BadInput
 from pibench.stages.score import Scored, score
 from pibench.stages.setups import require_current
-from pibench.stages.wording import counted, escaped
 from pibench.study import Study
 from pibench.study.events import RESULTS_SEEN
 from pibench.study.plan import Endpoint
+from pibench.wording import counted, escaped
 
 Side = Literal["wins", "losses"]
 
@@ -79,6 +80,7 @@ def _quoted(heading: str, text: str, width: int | None) -> Iterator[str]:
         yield f"    and {counted(cut, 'more character')}"
 
 
+@collecting_rarely()
 def diff(
     study: str | Path = ".",
     *,
@@ -93,11 +95,10 @@ def diff(
     path = Path(study)
     if not (path.is_file() or (path / "manifest.json").exists()):
         return _diff(Study(path), baseline, candidate, endpoint)
-    from pibench.stages.check import opened, require_sealed
+    from pibench.stages.check import sealed_study
 
-    with opened(path) as root:
-        require_sealed(root)
-        return _diff(Study(root / "study"), baseline, candidate, endpoint)
+    with sealed_study(path) as (frozen_study, _):
+        return _diff(frozen_study, baseline, candidate, endpoint)
 
 
 def _diff(study: Study, baseline: str | None, candidate: str | None, named: str | None) -> Diff:
@@ -105,11 +106,9 @@ def _diff(study: Study, baseline: str | None, candidate: str | None, named: str 
     require_current(study)
     arms = _arms(study, baseline, candidate)
     endpoint = _endpoint(study, arms, named)
-    covered = [
-        one
-        for one in score(study).attempts
-        if one.attempt.task == endpoint.task and endpoint.covers(one.attempt.item.kind)
-    ]
+    covered = score(
+        study, lambda one: one.arm in arms and one.task == endpoint.task and endpoint.covers(one.item.kind)
+    ).attempts
     if not any(event.kind in (*RESULTS_SEEN, study.comparison_event) for event in study.events.read()):
         study.log(study.comparison_event, "diff")
     sides = ([one for one in covered if one.attempt.arm == arm] for arm in arms)

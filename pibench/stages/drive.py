@@ -1,40 +1,32 @@
-"""Take attempts to their end on a backend."""
+"""Take conversations to their end on a backend. Every request to a model goes through here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
+from pibench import progress
 from pibench.backends import Backend
-from pibench.records import Record, Request
-from pibench.stages import progress
+from pibench.records import Record
+from pibench.tasks.attempt import Exchange
 
-
-class Driven(Protocol):
-    """`request` is what it waits for, or None once it has ended."""
-
-    request: Request | None
-
-    def catch_up(self, records: Mapping[str, Record]) -> None: ...
-
-
-Attempt = TypeVar("Attempt", bound=Driven)
+Driven = TypeVar("Driven", bound=Exchange[Any])
 
 
 def drive(
-    attempts: Sequence[Attempt],
+    attempts: Sequence[Driven],
     backend: Backend,
     records: dict[str, Record],
     keep: Callable[[Record], Record] = lambda record: record,
-    moved: Callable[[Attempt], None] = lambda attempt: None,
+    moved: Callable[[Driven], None] = lambda attempt: None,
 ) -> None:
     """Make each request that `records` lacks, once, and add its record there.
 
     `keep` gets each record before any task does. `moved` gets an attempt each time it has gone on.
     """
-    waiting: defaultdict[str, list[Attempt]] = defaultdict(list)
+    waiting: defaultdict[str, list[Driven]] = defaultdict(list)
     with progress.bar(len(attempts), backend.load.model) as bar:
 
-        def advance(attempt: Attempt) -> None:
+        def advance(attempt: Driven) -> None:
             attempt.catch_up(records)
             moved(attempt)
             if attempt.request is None:

@@ -8,16 +8,13 @@ from typing import Any
 from attrs import field, frozen
 from attrs.validators import min_len
 
-from pibench import journal, storage
-from pibench.backends import LocatedArm, numerics_of, open_backend
+from pibench import folders, storage
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
-from pibench.records import Message, Record, Request
-from pibench.stages import progress
-from pibench.stages.setups import setup_of
-from pibench.study import model_files
-from pibench.study.bindings import Binding
+from pibench.records import Message, Record, Sampling
+from pibench.stages.named_model import Model
 from pibench.study.protocol import Arm
+from pibench.tasks.item import Ask, Conversation
 
 
 @frozen
@@ -35,51 +32,33 @@ def read_prompts(path: Path) -> list[PromptLine]:
     return lines
 
 
-def locate_arm(arm: Arm, engine: str | None, device: str, tuning: Tuning) -> LocatedArm:
-    """Bind an arm on the spot. Folders are relative to the current one."""
-    here = Path()
-    model = model_files.bind(here, arm.model, arm.revision, "model")
-    adapter = model_files.bind(here, arm.adapter, arm.adapter_revision, "adapter") if arm.adapter else None
-    model_folder = model_files.locate(here, model, "model")
-    adapter_folder = model_files.locate(here, adapter, "adapter") if adapter else None
-    if arm.backend == "mlx":
-        engine = "mlx"
-    elif engine is None:
-        from pibench.backends.choice import choose_engine
+@frozen(kw_only=True)
+class Order:
+    """With no `engine`, that is `invariant` where it applies."""
 
-        engine, why = choose_engine(model_folder, [adapter_folder] if adapter_folder else [], device)
-        progress.notice(why)
-    setup = setup_of(arm, Binding(model, adapter), None, numerics_of(engine, device, tuning))
-    return LocatedArm(arm.name, arm.model, setup, model_folder, adapter_folder)
+    prompts: Path
+    out: Path
+    arm: Arm
+    engine: str | None
+    device: str
+    max_new_tokens: int
+    sampling: Sampling | None
 
 
-def generate(
-    asked: list[tuple[PromptLine, Request]],
-    arm: LocatedArm,
-    device: str,
-    tuning: Tuning,
-    out: Path,
-) -> None:
+def generate(order: Order, tuning: Tuning) -> None:
     """Write `out` in input order. Until then, answers are journalled in a folder beside it, for a resume."""
-    requests = [request for _, request in asked]
-    unfinished = out.with_name(f"{out.name}.unfinished")
-    with journal.exclusive(unfinished):
-        kept = journal.Journal(unfinished / "records.jsonl", Record)
-        records = {one.request: one for one in kept.read() if one.logits_sha256 or not tuning.trace}
-        todo = {request.digest: request for request in requests if request.digest not in records}
-        if reused := sum(request.digest in records for request in requests):
-            progress.notice(f"Resuming: {reused} of {len(requests)} answers are there.")
-        if todo:
-            backend = open_backend([arm], device, tuning)
-            for request in todo.values():
-                backend.submit(request)
-            with progress.bar(len(todo), arm.source) as bar:
-                for record in backend.records():
-                    kept.append(record)
-                    records[record.request] = record
-                    bar.update()
-        answers = (_answer(line, records[one.digest]) for line, one in asked)
-        storage.write(out, storage.lines_bytes(answers))
+    out, unfinished = order.out, order.out.with_name(f"{order.out.name}.unfinished")
+    if out.exists() and out.samefile(order.prompts):
+        raise BadInput(f"--out names the prompts file, {order.prompts}. Name another file.")
+    lines = read_prompts(order.prompts)
+    model = Model(order.arm, unfinished, tuning, order.engine, order.device)
+
+    def ask(line: PromptLine) -> Conversation:
+        yield Ask(line.messages, order.max_new_tokens, order.sampling)
+
+    with folders.exclusive(unfinished):
+        records = (exchange.records[0] for exchange in model.talk(list(map(ask, lines))))
+        storage.write(out, storage.lines_bytes(map(_answer, lines, records)))
         shutil.rmtree(unfinished)
 
 

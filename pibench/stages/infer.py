@@ -8,20 +8,19 @@ from functools import partial
 
 import attrs
 
-from pibench import digests, environment, journal, storage
+from pibench import digests, environment, folders, progress, storage
 from pibench.backends import Backend, LocatedArm, ServedArm, loaded_together, numerics_of, open_backend
 from pibench.backends.services.backend import ServedBackend
 from pibench.banks import read_banks
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Mismatch
 from pibench.records import Numerics, Record, Setup
-from pibench.stages import progress
 from pibench.stages.drive import drive
 from pibench.stages.score import planned_attempts
 from pibench.stages.setups import bindings_of, chosen_arms, located_arms, served_arms, setups_of, what_changed
 from pibench.study import Study
 from pibench.study.events import now
-from pibench.study.run import JournalledStep, Load, Run, Session
+from pibench.study.run import Load, Run, Session
 from pibench.tasks.attempt import Attempt
 
 OpenBackend = Callable[[Sequence[LocatedArm], str, Tuning], Backend]
@@ -60,12 +59,7 @@ class _Recorder:
         if len(steps) == seen:
             return
         self._steps_seen[attempt] = len(steps)
-        where = {"arm": attempt.arm, "task": attempt.task, "item": attempt.item.id}
-        opening = attempt.requests[0].digest if attempt.requests else ""
-        entries = (
-            JournalledStep(**where, opening=opening, number=number, node=step.node, detail=step.detail)  # type: ignore[arg-type]
-            for number, step in enumerate(steps[seen:], seen + 1)
-        )
+        entries = attempt.journalled_steps(seen)
         if new := [one for one in entries if digests.of_value(storage.plain(one)) not in self._journalled]:
             self._study.steps.append(*new)
 
@@ -98,7 +92,7 @@ def infer(
         study, numerics(protocol.engine, protocol.device, tuning) if on_engine else None, chosen
     )
     attempts = list(planned_attempts(study, read_banks(study), setups))
-    with journal.exclusive(study.runs):
+    with folders.exclusive(study.runs):
         arms = located_arms(study, setups)
         _explain_changes(study, setups)
         records = {record.request: record for record in study.records.read()}

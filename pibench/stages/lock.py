@@ -6,7 +6,7 @@ from pibench.errors import BadInput
 from pibench.stages.analysis import plan_problems
 from pibench.stages.imported import count_imported
 from pibench.study import Study
-from pibench.study.events import RESULTS_SEEN, now
+from pibench.study.events import now
 from pibench.study.lock import Amendment, Lock
 
 
@@ -19,6 +19,11 @@ def lock(study: Study, amend: str | None = None) -> list[str]:
     if problems := plan_problems(study.plan, study.protocol, banks):
         raise BadInput(f"{study.plan_path} does not fit the study:", problems)
     count_imported(study, banks)
+    with study.pinning():
+        return _lock(study, amend)
+
+
+def _lock(study: Study, amend: str | None) -> list[str]:
     files = study.digests()
     before = study.lock() if study.lock_path.exists() else None
     old = before.files if before else {}
@@ -26,9 +31,9 @@ def lock(study: Study, amend: str | None = None) -> list[str]:
     if not changed:
         return []
     amendments = before.amendments if before else ()
-    seen = next((event for event in study.events.read() if event.kind in RESULTS_SEEN), None)
+    seen = study.results_seen()
     if seen is None and amend is None:
-        study.log("locked", ", ".join(changed))
+        study.log_once("locked", ", ".join(changed))
     elif before is None:
         raise BadInput(f"There is no lock to amend. If {study.lock_path} was removed, restore it.")
     elif amend and amend.strip():
@@ -41,7 +46,7 @@ def lock(study: Study, amend: str | None = None) -> list[str]:
                 protocol_before=before.protocol,
             ),
         )
-        study.log("amended", amend)
+        study.log_once("amended", f"{len(amendments)}: {amend}")
     else:
         why = f"Results were seen at {seen.at}, so this change is an amendment. " if seen else ""
         raise BadInput(f'{why}Give its reason: `pibench lock --amend "REASON"`. Changed:', changed)

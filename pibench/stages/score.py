@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pibench import digests, storage
 from pibench.banks import clusters_of, read_banks
@@ -16,6 +16,7 @@ from pibench.stages.setups import require_current
 from pibench.study import Study
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Item, Trail, Verdict
+from pibench.tasks.single_turn import SingleTurnItem
 
 SCORE_DECIMALS = 9
 
@@ -29,10 +30,14 @@ class Scored:
 
 @frozen
 class Scores:
-    """Every planned attempt, in the order of the protocol and the banks, and the seconds spent scoring."""
+    """Every planned attempt, in the order of the protocol and the banks, and the seconds spent scoring.
+
+    `journal` has all the records that were read, used or not, in their order.
+    """
 
     attempts: list[Scored]
     seconds: float
+    journal: Sequence[Record] = ()
 
 
 def planned_attempts(
@@ -49,25 +54,44 @@ def planned_attempts(
                     yield Attempt(arm.name, name, task, item, setups[arm.name], Trail())
 
 
-def score(study: Study) -> Scores:
-    """Score a complete run from its raw outputs. Writes nothing."""
-    banks, setups = read_banks(study), study.run().setups
+def finished_attempts(
+    study: Study, banks: Mapping[str, Sequence[Item]], journal: Sequence[Record]
+) -> list[Attempt]:
+    """Refuses a run that is not complete."""
+    setups = study.run().setups
     if absent := [arm.name for arm in study.protocol.generated_arms if arm.name not in setups]:
         raise Incomplete("The run is incomplete. Run `pibench infer`.", (f"{arm}: not run" for arm in absent))
-    records: dict[str, Record] = {record.request: record for record in study.records.read()}
-    attempts = list(planned_attempts(study, banks, setups))
-    for attempt in attempts:
+    records, attempts = {record.request: record for record in journal}, []
+    for attempt in planned_attempts(study, banks, setups):
         attempt.catch_up(records)
+        attempts.append(attempt)
     if waiting := Counter((attempt.arm, attempt.task) for attempt in attempts if attempt.request):
         gaps = (f"{arm}: no answer to {count} of the {task} items" for (arm, task), count in waiting.items())
         raise Incomplete("The run is incomplete. Run `pibench infer`.", gaps)
-    return judge(attempts, banks)
+    return attempts
+
+
+def score(study: Study, wanted: Callable[[Attempt], bool] | None = None) -> Scores:
+    """Score a complete run, or the `wanted` part of it, from its raw outputs. Writes nothing."""
+    banks, journal = read_banks(study), study.records.read()
+    attempts = list(filter(wanted, finished_attempts(study, banks, journal)))
+    return evolve(judge(attempts, banks), journal=journal)
 
 
 def judge(attempts: Sequence[Attempt], banks: Mapping[str, Sequence[Item]]) -> Scores:
     clusters = {name: clusters_of(items) for name, items in banks.items()}
-    started = time.perf_counter()
-    scored = [Scored(one, clusters[one.task][one.item.id], one.item.score(one.trail)) for one in attempts]
+    started, verdicts = time.perf_counter(), dict[object, Verdict]()
+
+    def verdict_of(attempt: Attempt) -> Verdict:
+        """Arms often give one question the same answer, which is then judged once."""
+        trail = attempt.trail
+        if not isinstance(attempt.item, SingleTurnItem):
+            return attempt.item.score(trail)
+        if (key := (id(attempt.item), trail.replies[0].text, trail.replies[0].finish_reason)) not in verdicts:
+            verdicts[key] = attempt.item.score(trail)
+        return verdicts[key]
+
+    scored = [Scored(one, clusters[one.task][one.item.id], verdict_of(one)) for one in attempts]
     return Scores(scored, time.perf_counter() - started)
 
 

@@ -1,5 +1,6 @@
 """YAML files and environment variables as the ragas-template project has them."""
 
+import io
 import os
 from collections.abc import Iterator
 from datetime import date
@@ -10,9 +11,8 @@ import attrs
 import dotenv
 import yaml
 
-from pibench import storage
+from pibench import progress, storage
 from pibench.errors import BadInput
-from pibench.stages import progress
 
 T = TypeVar("T")
 
@@ -28,10 +28,8 @@ class _Loader(yaml.SafeLoader):
 
 def load_dotenv() -> None:
     """From the current folder. A variable that is already set wins."""
-    try:
-        dotenv.load_dotenv(Path(".env"), encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadInput(".env is not UTF-8. Save it as UTF-8.") from None
+    if (path := Path(".env")).is_file():
+        dotenv.load_dotenv(stream=io.StringIO(storage.text_of(storage.read_bytes(path), path), newline=None))
 
 
 def seconds_in(*variables: str) -> float | None:

@@ -12,6 +12,7 @@ from pibench.stages.analysis import plan_problems
 from pibench.stages.imported import count_imported
 from pibench.stages.setups import checked_folders
 from pibench.study import Study, model_files
+from pibench.wording import counted
 
 
 @frozen
@@ -54,9 +55,9 @@ _Result = tuple[str, tuple[str, ...]]
 
 
 def _models(study: Study) -> _Result:
-    summary = f"the files of {len(checked_folders(study, study.protocol.local_arms))} arms are as bound"
+    summary = f"{counted(len(checked_folders(study, study.protocol.local_arms)), 'local arm')} as bound"
     if served := study.protocol.served_arms:
-        summary += f"; {len(served)} are served, and cannot be verified"
+        summary += f"; {len(served)} served, which cannot be verified"
     if study.protocol.imported_arms:
         summary += f"; {count_imported(study, read_banks(study))} outputs are imported, and unverified"
     return summary, ()
@@ -79,7 +80,8 @@ def _banks(study: Study) -> _Result:
 
 def _plan(study: Study) -> _Result:
     problems = tuple(plan_problems(study.plan, study.protocol, read_banks(study)))
-    return f"{len(study.plan.comparisons)} comparisons on {len(study.plan.endpoints)} endpoints", problems
+    comparisons = counted(len(study.plan.comparisons), "comparison")
+    return f"{comparisons} on {counted(len(study.plan.endpoints), 'endpoint')}", problems
 
 
 def _scorers(study: Study) -> _Result:

@@ -12,12 +12,16 @@ VERSION = 1
 DESCRIPTION = (
     "Differences are paired by item. Intervals use a cluster jackknife with Student's t on the effective "
     "number of clusters, widened in the manner of Wilson's interval where differences are sparse or skewed; "
-    "a seeded percentile bootstrap over clusters is reported beside them. Confirmatory tests are exact "
-    "McNemar tests and cluster sign-flip tests, each adjusted by Holm's method over the whole planned family."
+    "a seeded percentile bootstrap over clusters is reported beside them."
+)
+DESCRIPTION_OF_TESTS = (
+    "Confirmatory tests are exact McNemar tests and cluster sign-flip tests, each adjusted by Holm's method "
+    "over the whole planned family."
 )
 
 __all__ = [
     "DESCRIPTION",
+    "DESCRIPTION_OF_TESTS",
     "VERSION",
     "Difference",
     "Interval",

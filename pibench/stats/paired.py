@@ -18,14 +18,11 @@ LARGEST_VALUE = 1e100
 def compare(
     baseline: ArrayLike, candidate: ArrayLike, clusters: Sequence[Hashable] | Integers | None, method: Method
 ) -> Difference:
-    """Without `clusters`, every item is its own. Raises ValueError for values that cannot be paired.
-
-    Values that all lie from 0 to 1 are taken to be limited to that range; any others to have no limit.
-    """
+    """Without `clusters`, every item is its own. Raises ValueError for values that cannot be paired."""
     before, after = np.asarray(baseline, dtype=float), np.asarray(candidate, dtype=float)
     codes = np.arange(before.size) if clusters is None else numbered(clusters)
     values = _checked(before, after, codes)
-    bounded = bool(values.min() >= 0 and values.max() <= 1)
+    bounded = not method.unbounded and bool(values.min() >= 0 and values.max() <= 1)
     span = 1.0 if bounded else float(np.ptp(values))
     unit = 10.0 ** math.ceil(math.log10(span or 1))
 

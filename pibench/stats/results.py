@@ -1,5 +1,6 @@
 """What a paired comparison is asked, and what it finds."""
 
+import math
 from typing import Literal
 
 from attrs import frozen
@@ -11,12 +12,16 @@ Interval = tuple[float, float]
 
 @frozen(kw_only=True)
 class Method:
-    """`weighting` says what counts equally in a mean: every item, or every cluster."""
+    """`weighting` says what counts equally in a mean: every item, or every cluster.
+
+    Values that all lie from 0 to 1 are taken to be scores, which could be anywhere there, unless `unbounded`.
+    """
 
     seed: int
     draws: int = 10_000
     confidence: float = 0.95
     weighting: Weighting = "item"
+    unbounded: bool = False
 
 
 @frozen(kw_only=True)
@@ -46,3 +51,9 @@ class Difference:
     no_interval: str | None
     verdict: Verdict
     detectable: float | None
+
+    @property
+    def extra_decimals(self) -> int:
+        """How many more it takes to show values that are tiny, and are not just 0 and 1."""
+        size = max(abs(self.baseline_mean), abs(self.candidate_mean), abs(self.difference))
+        return 0 if self.mcnemar_p is not None or not 0 < size < 0.01 else -1 - math.floor(math.log10(size))

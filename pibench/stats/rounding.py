@@ -11,12 +11,12 @@ SIGNIFICANT_DIGITS = 6
 _GUARD_DIGITS = 4
 
 
-def figure(value: float) -> float:
-    return round(round(value, DECIMALS + _GUARD_DIGITS), DECIMALS) + 0.0  # adding 0.0 turns -0.0 into 0.0
+def figure(value: float, extra: int = 0) -> float:
+    return round(round(value, DECIMALS + extra + _GUARD_DIGITS), DECIMALS + extra) + 0.0  # -0.0 + 0.0 is 0.0
 
 
-def ends(interval: Interval) -> Interval:
-    return figure(interval[0]), figure(interval[1])
+def ends(interval: Interval, extra: int = 0) -> Interval:
+    return figure(interval[0], extra), figure(interval[1], extra)
 
 
 def p_value(p: float) -> float:
@@ -25,15 +25,16 @@ def p_value(p: float) -> float:
 
 
 def difference(result: Difference) -> Difference:
+    extra = result.extra_decimals
     return evolve(
         result,
         effective_clusters=figure(result.effective_clusters),
-        baseline_mean=figure(result.baseline_mean),
-        candidate_mean=figure(result.candidate_mean),
-        difference=figure(result.difference),
+        baseline_mean=figure(result.baseline_mean, extra),
+        candidate_mean=figure(result.candidate_mean, extra),
+        difference=figure(result.difference, extra),
         mcnemar_p=None if result.mcnemar_p is None else p_value(result.mcnemar_p),
         cluster_p=p_value(result.cluster_p),
-        bootstrap_interval=ends(result.bootstrap_interval),
-        interval=None if result.interval is None else ends(result.interval),
-        detectable=None if result.detectable is None else figure(result.detectable),
+        bootstrap_interval=ends(result.bootstrap_interval, extra),
+        interval=None if result.interval is None else ends(result.interval, extra),
+        detectable=None if result.detectable is None else figure(result.detectable, extra),
     )

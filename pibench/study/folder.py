@@ -1,15 +1,16 @@
 """Where a study's files lie."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pibench import digests, storage
+from pibench import digests, folders, storage
 from pibench.errors import BadInput, Incomplete, Mismatch
 from pibench.journal import Journal
 from pibench.records import Record
 from pibench.study.bindings import Bindings
-from pibench.study.events import Event, EventKind
+from pibench.study.events import RESULTS_SEEN, Event, EventKind
 from pibench.study.lock import Lock
 from pibench.study.plan import Plan
 from pibench.study.protocol import Protocol
@@ -69,6 +70,19 @@ class Study:
 
     def log(self, kind: EventKind, detail: str = "") -> None:
         self.events.append(Event(kind=kind, detail=detail))
+
+    def log_once(self, kind: EventKind, detail: str) -> None:
+        """For an event that comes before its deed: a command that is stopped and repeated logs it once."""
+        if [(event.kind, event.detail) for event in self.events.read()[-1:]] != [(kind, detail)]:
+            self.log(kind, detail)
+
+    def pinning(self) -> AbstractContextManager[None]:
+        """Be the only one to change the bindings or the lock."""
+        return folders.exclusive(self.runs / "pinning")
+
+    def results_seen(self) -> Event | None:
+        """The first event that showed results. Any later change is an amendment."""
+        return next((event for event in self.events.read() if event.kind in RESULTS_SEEN), None)
 
     @property
     def comparison_event(self) -> EventKind:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from pibench import digests
+from pibench import digests, progress
 from pibench.errors import BadInput
 from pibench.study.bindings import Bound
 
@@ -105,8 +105,10 @@ def locate(root: Path, bound: Bound, part: Part) -> Path:
         folder = local_folder(root, bound.source)
         carried = root / "data" / "adapters" / digest_of(bound.files, ADAPTER)
         return carried if part == "adapter" and carried.is_dir() else folder
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    if not all(try_to_load_from_cache(bound.source, name, revision=bound.revision) for name in bound.files):
+        progress.notice(f"Downloading {bound.source}.")
     with _hub_errors(f"Cannot fetch the {part} {bound.source} at {bound.revision}"):
         paths = [hf_hub_download(bound.source, name, revision=bound.revision) for name in bound.files]
     return Path(paths[0]).parent
@@ -122,7 +124,11 @@ def _hub_errors(context: str) -> Iterator[None]:
         raise BadInput(
             f"{context}: it is gated. Accept its terms on the hub, then run `hf auth login`."
         ) from None
-    except errors.LocalEntryNotFoundError:
+    except errors.LocalEntryNotFoundError as error:
+        if isinstance(refusal := error.__cause__, errors.HfHubHTTPError):
+            status = refusal.response.status_code
+            advice = " Your token may lack access to it: see `hf auth whoami`." * (status in (401, 403))
+            raise BadInput(f"{context}: the hub answers HTTP {status}.{advice}") from None
         raise BadInput(f"{context}: it is not in the cache, and the hub cannot be reached.") from None
     except (errors.HfHubHTTPError, errors.HFValidationError) as error:
         raise BadInput(f"{context}: {' '.join(str(error).split())}") from None

@@ -15,29 +15,19 @@ _FORMATS = ".csv, .tsv, .xlsx, .json or .jsonl"
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
     """The table whose header names the `required` columns, given as `lower_case` names."""
-    try:
+    with storage.reading(path):
         refuse_past(MAX_BYTES, path.stat().st_size, "bytes", path)
         content = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
-            return delimited.read(path, _text(path, content), required)
+            return delimited.read(path, storage.text_of(content, path), required)
         case ".json" | ".jsonl" | ".ndjson":
-            return objects.read(path, _text(path, content), required)
+            return objects.read(path, storage.text_of(content, path), required)
         case ".xlsx":
             from pibench.tables import workbook
 
             return workbook.read(path, content, required)
     raise BadInput(f"Cannot read {path} as a table. Save it as {_FORMATS}.")
-
-
-def _text(path: Path, content: bytes) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}, is not UTF-8. Save it as UTF-8 (Excel: CSV UTF-8).") from None
 
 
 def table_bytes(

@@ -30,6 +30,7 @@ _decoder = json.JSONDecoder(
 
 def read(path: Path, text: str, required: Sequence[str]) -> Table:
     columns: dict[str, str] = {}
+    headings: dict[str, str] = {}
     places_by_keys: dict[tuple[str, ...], dict[str, int]] = {}
     rows: list[Row] = []
     for line, value in _values(path, text):
@@ -39,12 +40,13 @@ def read(path: Path, text: str, required: Sequence[str]) -> Table:
         if keys not in places_by_keys:
             places_by_keys[keys] = places_of(path, (line, list(keys)))
             columns |= dict.fromkeys(places_by_keys[keys], "")
+            headings |= {name: keys[at] for name, at in places_by_keys[keys].items()}
         refuse_oversize(len(rows) + 1, len(columns), path)
         if any(map(str.strip, cells)):
             rows.append(Row(line, {name: cells[at] for name, at in places_by_keys[keys].items()}))
     if not is_header(columns, required):
         raise no_header(path, [list(columns)], required)
-    return Table(path, tuple(columns), tuple(Row(row.line, columns | row.cells) for row in rows))
+    return Table(path, tuple(columns), tuple(Row(row.line, columns | row.cells) for row in rows), headings)
 
 
 def _text(value: Any) -> str:

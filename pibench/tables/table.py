@@ -4,7 +4,7 @@ import math
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import field, frozen
@@ -38,9 +38,17 @@ class Row:
 
 @frozen
 class Table:
+    """`headings` has the columns' names as the file spells them."""
+
     path: Path
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
+    headings: Mapping[str, str] = field(factory=dict)
+
+    def to_rewrite(self, own: Container[str]) -> list[dict[str, str]]:
+        """The rows, with each column that is not one of our `own` under the user's heading."""
+        names = {name: name if name in own else self.headings.get(name, name) for name in self.columns}
+        return [{names[name]: cell for name, cell in row.cells.items()} for row in self.rows]
 
     def numbers(self, column: str) -> list[float | None]:
         """A column with decimal points or decimal commas, and None for each empty cell."""
@@ -120,7 +128,7 @@ def from_lines(path: Path, header: Line, lines: Iterable[Line]) -> Table:
             )
     if rows and _is_footer(list(rows[-1].cells.values())):
         raise BadInput(f"{path}, line {rows[-1].line}, looks like a total or a code fence. Remove it.")
-    return Table(path, tuple(places), tuple(rows))
+    return Table(path, tuple(places), tuple(rows), {name: header[1][at] for name, at in places.items()})
 
 
 def _is_footer(cells: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.writer.excel import ExcelWriter
 
+from pibench import archives
 from pibench.errors import BadInput
 from pibench.tables.table import (
     HEADER_WITHIN,
@@ -94,12 +95,9 @@ def _timeless(book: openpyxl.Workbook) -> bytes:
     """`Workbook.save` would stamp the time on the properties and on each part of the archive."""
     book.properties.creator = None
     book.properties.created = book.properties.modified = datetime(2000, 1, 1)
-    stamped, result = io.BytesIO(), io.BytesIO()
-    ExcelWriter(book, zipfile.ZipFile(stamped, "w")).save()
-    with zipfile.ZipFile(stamped) as parts, zipfile.ZipFile(result, "w") as archive:
-        for name in parts.namelist():
-            archive.writestr(zipfile.ZipInfo(name), parts.read(name), zipfile.ZIP_DEFLATED)
-    return result.getvalue()
+    ExcelWriter(book, zipfile.ZipFile(stamped := io.BytesIO(), "w")).save()
+    with zipfile.ZipFile(stamped) as parts:
+        return archives.to_bytes({name: parts.read(name) for name in parts.namelist()}, zipfile.ZIP_DEFLATED)
 
 
 class _Lost(str):
@@ -203,6 +201,9 @@ def _text(cell: Any) -> str:
 def _number_text(value: float, number_format: str) -> str:
     if re.fullmatch("00+", number_format) and value == int(value):
         return f"{int(value):0{len(number_format)}d}"
+    # Zeros that the sheet shows are kept, as in 3.10. Digits that it hides are not dropped.
+    if (fixed := re.fullmatch(r"0\.(0+)", number_format)) and round(value, len(fixed[1])) == value:
+        return f"{value:.{len(fixed[1])}f}"
     if number_format.endswith("%"):
         return f"{value * 100:.15g}%"
     # A spreadsheet works to 15 digits. Any more are the noise of binary fractions.

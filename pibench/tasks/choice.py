@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 from string import ascii_uppercase
+from typing import ClassVar
 
 from attrs import frozen
 
@@ -20,7 +21,7 @@ class ChoiceItem(QuestionItem):
     """Without `choices`, the prompt lists the options itself."""
 
     kind = "choice"
-    score_names = ("valid", "correct")
+    meanings: ClassVar = {"valid": "it states one option", "correct": "it states the right option"}
 
     choices: tuple[str, ...] = ()
     reference: str

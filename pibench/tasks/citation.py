@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import ClassVar
 
 from attrs import asdict, frozen
 
@@ -30,7 +31,12 @@ class Quote:
 @frozen(kw_only=True)
 class CitationItem(SingleTurnItem):
     kind = "citation"
-    score_names = ("valid", "verbatim", "span_valid", "located")
+    meanings: ClassVar = {
+        "valid": "it has a quote and two offsets",
+        "verbatim": "its quote is in the source, word for word",
+        "span_valid": "its offsets hold its quote",
+        "located": "its quote and offsets are those of the reference",
+    }
 
     source: Source
     question: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from random import Random
+from typing import ClassVar
 
 from attrs import Factory, asdict, frozen
 
@@ -28,7 +29,7 @@ class CustomItem(QuestionItem):
     """As it stands in a bank. Only the function knows what `reference` and `row` mean."""
 
     kind = "custom"
-    score_names = ("score",)
+    meanings: ClassVar = {"score": "the authors' own function says so"}
     audited = False
 
     reference: str

@@ -131,7 +131,7 @@ class DiagramItem(ChoiceItem):
         return (*before, attrs.evolve(asked, images=(self.image,) if self.image else ()))
 
     def converse(self, task: Task, trail: Trail) -> Conversation:
-        yield Ask(self.messages(), task.max_new_tokens, sampling_of(self.trial))
+        yield Ask(self._messages, task.max_new_tokens, sampling_of(self.trial))
 
     def show(self, answer: str | None) -> Exhibit:
         return attrs.evolve(super().show(answer), images=self.messages()[-1].images)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
+from typing import ClassVar
 
 from attrs import asdict, frozen
 
@@ -34,7 +35,15 @@ class Card:
 @frozen(kw_only=True)
 class EvidenceCardItem(SingleTurnItem):
     kind = "evidence_card"
-    score_names = ("valid", "source", "verbatim", "span_valid", "located", "quantities", "correct")
+    meanings: ClassVar = {
+        "valid": "it has all the fields of a card",
+        "source": "it names the right source",
+        "verbatim": "its quote is in the source, word for word",
+        "span_valid": "its offsets hold its quote",
+        "located": "its quote and offsets are those of the reference",
+        "quantities": "it lists the right quantities, each whole in its quote",
+        "correct": "its place and its quantities are right",
+    }
 
     sources: tuple[Source, ...]
     question: str

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from random import Random
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from attrs import define, field, frozen
 
@@ -118,7 +118,10 @@ class Probe:
     expected: dict[str, float]
 
 
-Conversation = Generator[Ask, Reply, None]
+T = TypeVar("T")
+# Yields each ask, receives its reply, and returns what it found.
+Talk = Generator[Ask, Reply, T]
+Conversation = Talk[None]
 
 
 @frozen(kw_only=True)
@@ -129,12 +132,18 @@ class Item(ABC):
     """
 
     kind: ClassVar[str]
+    # Each score, from the most lenient to the strictest, with what earns it.
+    meanings: ClassVar[dict[str, str]] = {}
     score_names: ClassVar[tuple[str, ...]]
     reviewed: ClassVar[bool] = False
     audited: ClassVar[bool] = True
     tool_versions: ClassVar[dict[str, str]] = {}
 
     id: str
+
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        cls.score_names = tuple(cls.meanings)
 
     @abstractmethod
     def cluster_keys(self) -> tuple[str, ...]:

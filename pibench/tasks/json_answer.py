@@ -2,42 +2,41 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Any
+from typing import Any, ClassVar
 
 from attrs import frozen
 
 import scoring
-from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Exhibit, Probe
 from pibench.tasks.probes import value_probes
-from pibench.tasks.single_turn import Judgement, SingleTurnItem, blank_fields, group_keys, json_text
+from pibench.tasks.question import QuestionItem
+from pibench.tasks.single_turn import Judgement, blank_fields, json_text
 from scoring import references
 
 INSTRUCTION = "Reply with JSON only."
 
 
 @frozen(kw_only=True)
-class JsonItem(SingleTurnItem):
+class JsonItem(QuestionItem):
     kind = "json"
-    score_names = ("valid", "coverage", "correct")
+    meanings: ClassVar = {
+        "valid": "it is strict JSON",
+        "coverage": "it has every required field (a share counts)",
+        "correct": "it equals the reference",
+    }
 
-    case_groups: tuple[str, ...] = ()
-    prompt: str
     reference: Any
-
-    def cluster_keys(self) -> tuple[str, ...]:
-        return group_keys(self.case_groups)
-
-    def texts(self) -> tuple[str, ...]:
-        return (self.prompt,)
 
     def problems(self, task: Task) -> Iterator[str]:
         yield from blank_fields(prompt=self.prompt)
         yield from references.reference_problems(self.reference, "reference")
 
-    def messages(self) -> tuple[Message, ...]:
-        return (Message("user", f"{INSTRUCTION}\n\n{self.prompt}"),)
+    def question(self) -> str:
+        return f"{INSTRUCTION}\n\n{self.prompt}"
+
+    def texts(self) -> tuple[str, ...]:
+        return (self.prompt,)
 
     def judge(self, output: str) -> Judgement:
         return scoring.score_json(output, self.reference)

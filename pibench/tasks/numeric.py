@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from random import Random
+from typing import ClassVar
 
 from attrs import frozen
 
 import scoring
 from pibench.study.protocol import Task
+from pibench.tasks import units
 from pibench.tasks.item import Exhibit, Probe
 from pibench.tasks.question import QuestionItem
 from pibench.tasks.single_turn import Judgement, blank_fields
-from pibench.tasks.workflow import units
 from scoring.numeric import MAX_NUMBER_LENGTH, allowed_error, parse_quantity
 
 
 @frozen(kw_only=True)
 class NumericItem(QuestionItem):
     kind = "numeric"
-    score_names = ("valid", "correct")
+    meanings: ClassVar = {
+        "valid": "it states one number",
+        "correct": "the number and its unit are right, within the tolerance",
+    }
 
     reference: str
     tolerance: str = "0"

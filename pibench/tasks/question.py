@@ -1,4 +1,4 @@
-"""What the kinds of item that put a plain question have in common. The question is sent as written."""
+"""What the kinds of item that put a plain question have in common."""
 
 from attrs import frozen
 

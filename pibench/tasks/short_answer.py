@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from random import Random
+from typing import ClassVar
 
 from attrs import frozen
 
@@ -16,8 +17,6 @@ from scoring.short_answers import AnswerScore, plain_text
 
 @frozen(kw_only=True)
 class ShortAnswerItem(QuestionItem):
-    score_names = ("correct",)
-
     reference: str
     also_accepted: tuple[str, ...] = ()
     match_case: bool = False
@@ -64,6 +63,7 @@ class ShortAnswerItem(QuestionItem):
 @frozen(kw_only=True)
 class ExactItem(ShortAnswerItem):
     kind = "exact"
+    meanings: ClassVar = {"correct": "it is an accepted text, and no more"}
 
     def judge(self, output: str) -> AnswerScore:
         return scoring.score_exact(output, self.accepted, self.match_case)
@@ -76,6 +76,7 @@ class ExactItem(ShortAnswerItem):
 @frozen(kw_only=True)
 class ContainsItem(ShortAnswerItem):
     kind = "contains"
+    meanings: ClassVar = {"correct": "it holds an accepted text, as whole words"}
 
     def judge(self, output: str) -> AnswerScore:
         return scoring.score_contains(output, self.accepted, self.match_case)

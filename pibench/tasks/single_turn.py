@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from random import Random
 from typing import Protocol
 
@@ -56,7 +57,12 @@ class SingleTurnItem(Item):
         """The probes that are particular to this kind."""
 
     def converse(self, task: Task, trail: Trail) -> Conversation:
-        yield Ask(self.messages(), task.max_new_tokens)
+        yield Ask(self._messages, task.max_new_tokens)
+
+    @cached_property
+    def _messages(self) -> tuple[Message, ...]:
+        """Made once for all the arms."""
+        return self.messages()
 
     def score(self, trail: Trail) -> Verdict:
         [reply] = trail.replies

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import ClassVar
 
 from attrs import frozen
 
-from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Exhibit, Probe
-from pibench.tasks.single_turn import SingleTurnItem, blank_fields, group_keys
+from pibench.tasks.question import QuestionItem
+from pibench.tasks.single_turn import blank_fields
 
 
 @frozen
@@ -19,26 +20,15 @@ class Delivery:
 
 
 @frozen(kw_only=True)
-class TextItem(SingleTurnItem):
+class TextItem(QuestionItem):
     kind = "text"
-    score_names = ("delivered",)
+    meanings: ClassVar = {"delivered": "it is complete and not empty, whatever it says"}
     reviewed = True
 
-    case_groups: tuple[str, ...] = ()
-    prompt: str
     reference: str
-
-    def cluster_keys(self) -> tuple[str, ...]:
-        return group_keys(self.case_groups)
-
-    def texts(self) -> tuple[str, ...]:
-        return (self.prompt,)
 
     def problems(self, task: Task) -> Iterator[str]:
         return blank_fields(prompt=self.prompt, reference=self.reference)
-
-    def messages(self) -> tuple[Message, ...]:
-        return (Message("user", self.prompt),)
 
     def judge(self, output: str) -> Delivery:
         return Delivery()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from random import Random
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
 
@@ -71,7 +71,12 @@ def _protocol(calls: tuple[Call, ...]) -> dict[str, Any]:
 @frozen(kw_only=True)
 class ToolCallsItem(SingleTurnItem):
     kind = "tool_calls"
-    score_names = ("valid", "schema", "names", "correct")
+    meanings: ClassVar = {
+        "valid": "it is a list of calls in the form asked for",
+        "schema": "every call fits an offered tool",
+        "names": "it calls the right tools",
+        "correct": "it makes the right calls, with the right arguments",
+    }
 
     case_groups: tuple[str, ...] = ()
     tools: tuple[Tool, ...]

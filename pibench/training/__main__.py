@@ -1,11 +1,9 @@
 """The trainer's command line. It is no `pibench` command, since most studies bring their own adapters."""
 
-import sys
-
 import click
 
+from pibench import cli
 from pibench.cli.options import study_option
-from pibench.errors import BadInput, PibenchError
 from pibench.study import Study
 
 
@@ -22,11 +20,7 @@ def command(study: Study, arms: tuple[str, ...]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        command.main(arguments, prog_name="python -m pibench.training")
-    except (PibenchError, OSError) as error:
-        click.echo(f"pibench: {error}", err=True)
-        sys.exit(getattr(error, "exit_status", BadInput.exit_status))
+    cli.main(arguments, command, "python -m pibench.training")
 
 
 if __name__ == "__main__":

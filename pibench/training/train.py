@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 
-from pibench import digests, environment, storage
+from pibench import digests, environment, progress, storage
 from pibench.backends.chat import Chat
 from pibench.banks import bank_problems, read_bank
 from pibench.engine.loading import load_model, read_config
 from pibench.errors import BadInput, Incomplete
-from pibench.stages import progress
 from pibench.study import Study, model_files
 from pibench.study.protocol import Arm
 from pibench.tasks.attempt import rehearse

@@ -7,7 +7,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from pibench.backends import extras, services
+from pibench import extras
+from pibench.backends import services
 from pibench.backends.services.calls import Fault
 from pibench.backends.services.dispatch import MAX_TRIES
 from pibench.engine.jobs import Tuning

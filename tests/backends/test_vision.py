@@ -38,7 +38,10 @@ def test_each_image_is_encoded_once_and_the_outputs_are_those_of_a_plain_loop(sm
         logprobs = [
             logits[0].log_softmax(-1)[token].item() for logits, token in zip(made.logits, tokens, strict=True)
         ]
-        assert (record.token_ids, record.logprobs) == (tuple(tokens), pytest.approx(logprobs, rel=1e-6))
+        assert (list(record.token_ids), list(record.logprobs)) == (
+            list(tokens),
+            pytest.approx(logprobs, rel=1e-6),
+        )
 
     [(_, rescored)] = ask.backend.rescore(
         [(ask.request(ask.showing(*cases[0]), tokens=4), records[0].token_ids)]

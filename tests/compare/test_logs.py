@@ -7,8 +7,9 @@ import zipfile
 import pytest
 import zstandard
 
+from pibench import archives
 from pibench.errors import BadInput
-from pibench.stages.compare import archive, compare
+from pibench.stages.compare import compare
 
 LM_EVAL = {"baseline": "lab/base", "candidate": "lab/tuned"}
 
@@ -24,8 +25,8 @@ def against_base(candidate):
 
 
 def members(path):
-    with archive.opened(path) as opened:
-        return {name: opened.read(name) for name in opened.members}
+    with archives.opened(path) as opened:
+        return {member.filename: opened.read(member) for member in opened.members}
 
 
 def zipped(path, contents, compression=zipfile.ZIP_DEFLATED):
@@ -39,7 +40,7 @@ def as_zstandard(path, packed, **declared):
     """An archive whose header.json is `packed`, and which says of it whatever is `declared`."""
     with zipfile.ZipFile(path, "w") as file:
         file.writestr("header.json", packed)
-        for name, value in {"compress_type": archive.ZSTANDARD, **declared}.items():
+        for name, value in {"compress_type": archives.ZSTANDARD, **declared}.items():
             setattr(file.getinfo("header.json"), name, value)
     return path
 
@@ -101,7 +102,7 @@ def test_a_changed_document_is_named_and_a_changed_prompt_is_noted(logs, tmp_pat
 
 def test_means_are_those_that_inspect_gave(logs):
     paths = [logs / "inspect/base.eval", logs / "inspect/tuned.eval"]
-    assert {entry.compress_type for entry in zipfile.ZipFile(paths[0]).infolist()} == {archive.ZSTANDARD}
+    assert {entry.compress_type for entry in zipfile.ZipFile(paths[0]).infolist()} == {archives.ZSTANDARD}
     found = compare(*paths, **against_base("tuned"), cluster="topic")
     headers = [json.loads(members(path)["header.json"]) for path in paths]
     theirs = [header["results"]["scores"][0]["metrics"]["accuracy"]["value"] for header in headers]
@@ -174,7 +175,7 @@ def test_unsound_files_are_refused_with_their_cause(logs, tmp_path):
         (tmp_path / f"cut{source.suffix}").write_bytes(source.read_bytes()[:-200])
     for path, cause in {
         tmp_path / "absent.eval": "Cannot read",
-        tmp_path / "cut.eval": "not a sound .eval archive",
+        tmp_path / "cut.eval": "not a sound ZIP archive",
         tmp_path / "cut.json": "cut short",
         tmp_path / "cut.jsonl": "line 16 is not an lm-eval sample",
         shutil.copy(next(samples.parent.glob("results_*")), tmp_path): "--log_samples",
@@ -182,8 +183,10 @@ def test_unsound_files_are_refused_with_their_cause(logs, tmp_path):
         zipped(tmp_path / "deep.eval", {"header.json": "[" * 100_000}): "nests too deeply",
         zipped(tmp_path / "bzip.eval", {"header.json": "{}"}, zipfile.ZIP_BZIP2): "neither stored",
         as_zstandard(tmp_path / "lies.eval", bomb, file_size=10): "does not match its size",
-        as_zstandard(tmp_path / "grows.eval", bomb, file_size=500_000_000): "bytes when unpacked",
-        as_zstandard(tmp_path / "huge.eval", bomb, file_size=2_000_000_000): "bytes in one member",
+        as_zstandard(tmp_path / "grows.eval", bomb, file_size=500_000_000): "times its size",
+        as_zstandard(
+            tmp_path / "huge.eval", bytes(3_000_000), file_size=2_000_000_000
+        ): "bytes in one member",
     }.items():
         assert cause in refusal(path, baseline="a", candidate="b")
 

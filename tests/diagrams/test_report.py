@@ -86,7 +86,8 @@ def all_bytes(report):
 
 
 def test_a_protected_set_gets_a_redacted_report_with_the_same_statistics(desk, locked):
-    assert "--password is missing or wrong" in desk.run(*locked, "--password", "guess", status=2)
+    assert "--password is wrong" in desk.run(*locked, "--password", "guess", status=2)
+    assert "give --password" in desk.run(*locked, status=2)
     assert "--password is missing or wrong" in desk.run(*locked, status=2)
     redacted = desk.report(*locked, "--password", "秘密")
     whole = desk.report(*locked, "--password", "秘密", "--no-redact")

@@ -5,7 +5,7 @@ import zipfile
 import attrs
 import pytest
 
-from pibench import digests, journal, storage
+from pibench import digests, folders, storage
 from pibench.cli import main
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete, Mismatch
@@ -89,14 +89,14 @@ def test_a_failure_midway_leaves_no_report(study, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(freeze, "write_archive", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    monkeypatch.setattr(freeze.archives, "write", full_disk)
+    with pytest.raises(BadInput, match="No space"):
         report(study)
     assert list(study.reports.iterdir()) == []
 
 
 def test_a_run_in_progress_is_not_reported(study):
-    with journal.exclusive(study.runs), pytest.raises(BadInput, match="Another pibench"):
+    with folders.exclusive(study.runs), pytest.raises(BadInput, match="Another pibench"):
         report(study)
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from pibench import archives
 from pibench.errors import BadInput
 from pibench.stages.check import check, opened, require_sealed, unpack
 
@@ -43,9 +44,9 @@ def test_one_name_cannot_stand_for_two_things(tmp_path, second):
 
 
 def test_a_bomb_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(unpack, "GROWTH_ALLOWANCE", 2**16)
-    refused(archive_of(tmp_path, ("zeros", bytes(2**20))), "times its size")
-    refused(archive_of(tmp_path, ("zeros", b"0"), method=zipfile.ZIP_LZMA), "neither stored nor deflated")
+    monkeypatch.setattr(archives, "GROWTH_ALLOWANCE", 2**16)
+    refused(archive_of(tmp_path, ("zeros", bytes(2**25))), "times its size")
+    refused(archive_of(tmp_path, ("zeros", b"0"), method=zipfile.ZIP_LZMA), "neither stored")
 
 
 def test_an_entry_that_understates_its_size_is_refused(tmp_path):

@@ -11,8 +11,8 @@ from pibench.stages.report import formats
 from pibench.stages.report.document import Prose, Section, Table
 from pibench.stages.report.forest import draw
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
-from pibench.stages.wording import shown
 from pibench.study.events import Event
+from pibench.wording import shown
 
 NAMES = ["a|b", "<img src=x>", "[x](y) **b** `c` &amp; ~~d~~", "# one", "1. two", "- three", "end\\", "_u_"]
 
@@ -97,8 +97,8 @@ def test_names_stay_text_in_the_figure():
         result=None,
         exploratory=False,
     )
-    texts = [node.text for node in ElementTree.fromstring(draw([contrast])).findall(".//{*}text")]
-    assert texts.count("<b>$\\frac$ 氧化物 ") == 2
+    texts = [node.text for node in ElementTree.fromstring(draw([contrast], 0.95)).findall(".//{*}text")]
+    assert texts.count("<b>$\\frac$ 氧化物") == 2
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")

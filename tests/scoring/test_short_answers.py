@@ -1,6 +1,6 @@
 import pytest
 
-from pibench.tasks.workflow.units import convert
+from pibench.tasks.units import convert
 from scoring import score_choice, score_contains, score_exact, score_numeric
 
 

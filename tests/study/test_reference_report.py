@@ -2,12 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from pibench import digests
-from pibench.stages.report.archive import write_archive
 from pibench.study import Study
 from tests.support.studies import ROOT
 
@@ -21,8 +21,7 @@ def test_the_reference_report_is_of_the_study_as_it_stands():
 
 
 def test_the_reviewers_guide_runs_as_written_on_the_reference_report(tmp_path):
-    names = [path.relative_to(REFERENCE).as_posix() for path in REFERENCE.rglob("*") if path.is_file()]
-    write_archive(REFERENCE, names, tmp_path / "report.zip")
+    shutil.make_archive(tmp_path / "report", "zip", REFERENCE)
     commands = re.findall(
         r"```sh\n(.*?)\n```", (ROOT / "docs/reviewer.md").read_text(encoding="utf-8"), re.DOTALL
     )

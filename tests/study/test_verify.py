@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pibench import journal
+from pibench import folders
 from pibench.study import Study
 from tests.support.studies import ROOT, edit_json, finished_study, scripted_study, write_json
 
@@ -70,7 +70,7 @@ def test_an_arm_that_names_another_adapter_than_it_is_bound_to_is_refused(folder
 
 
 def test_a_second_writer_is_turned_away(folder, pibench):
-    with journal.exclusive(folder / "runs"):
+    with folders.exclusive(folder / "runs"):
         status, printed = pibench("infer", "--study", folder)
     assert (status, "Another pibench is writing" in printed) == (2, True)
 

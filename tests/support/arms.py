@@ -11,7 +11,7 @@ from pibench.backends.services.backend import ServedBackend
 from pibench.engine.jobs import Tuning
 from pibench.records import Message, Request
 from pibench.stages.bind import bind_served
-from pibench.stages.generate import locate_arm
+from pibench.stages.named_model import locate_arm
 from pibench.stages.setups import setup_of
 from pibench.study.protocol import Arm
 

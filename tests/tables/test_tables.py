@@ -99,7 +99,7 @@ def test_a_formula_reads_as_its_saved_result(read):
         ("question,answer,Answer\n", ".csv", "more than one column is named 'answer'"),
         ("question,answer\na,b,c\nd,e\nf,g,h\n", ".csv", r"line 2: 3 cells.*\n.*line 4"),
         ('question,answer\n"open,1\nnext,2\n', ".csv", "line 2: a quoted cell is not closed"),
-        ("question,answer\ncafé,1".encode("cp1252"), ".csv", "line 2, is not UTF-8"),
+        ("question,answer\ncafé,1".encode("cp1252"), ".csv", "not UTF-8 .line 2"),
         ("question,answer\na,1\nTotal,\n", ".csv", "line 3, looks like a total"),
         ("question,answer" + "".join(f",c{n}" for n in range(999)) + "\na", ".csv", "1,000 columns"),
         ('{"answer": 1, "answer": 2}', ".jsonl", "appears twice"),

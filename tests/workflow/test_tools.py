@@ -6,8 +6,9 @@ import pint
 import pytest
 from attrs import evolve
 
+from pibench.tasks import units
 from pibench.tasks.item import Source
-from pibench.tasks.workflow import prompts, units
+from pibench.tasks.workflow import prompts
 from pibench.tasks.workflow.inputs import Inputs, Structure
 from pibench.tasks.workflow.tools import TOOLS, Refusal
 from tests.workflow.plays import GARNET, MAGNESIA, convert

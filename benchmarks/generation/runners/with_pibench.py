@@ -1,16 +1,21 @@
 """The backend that `pibench infer` and `pibench generate` use, with its defaults. Adapters stay unmerged."""
 
+import atexit
+import gc
+from contextlib import ExitStack
 from typing import Any
 
 from benchmarks.generation.runners.timing import order, time_workloads
 from pibench.backends import open_backend
-from pibench.cli import spare_the_collector
+from pibench.collector import collecting_rarely
 from pibench.engine.jobs import Tuning
 from pibench.records import Message, Request, Sampling
-from pibench.stages.generate import locate_arm
+from pibench.stages.named_model import locate_arm
 from pibench.study.protocol import Arm
 
-spare_the_collector()
+as_the_command_line_does = ExitStack()
+as_the_command_line_does.enter_context(collecting_rarely())
+atexit.register(gc.freeze)
 arms = {
     adapter: locate_arm(
         Arm(name=str(adapter), model=order()["model"], adapter=adapter), "invariant", "cpu", Tuning()

@@ -10,26 +10,26 @@ from typing import Any
 
 import attrs
 
+from pibench import progress
 from pibench.backends import LocatedArm
 from pibench.backends.cluster.shares import Shares
 from pibench.backends.cluster.worker import Worker
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete, PibenchError
+from pibench.extras import require
 from pibench.records import Numerics, Record, Request
 from pibench.study.bindings import Binding, Bound
 from pibench.study.model_files import Part
 from pibench.study.run import Load
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-try:
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-except ModuleNotFoundError:
-    raise BadInput('--ray needs Ray. In pibench\'s folder, run: pip install ".[ray]"') from None
+require("ray", "ray")
+
+import ray  # noqa: E402
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy  # noqa: E402
 
 _PIECE_BYTES = 16 * 2**20
 _USUAL_BATCH = 64
-_log = logging.getLogger("pibench")
 
 
 def _get(call: Any) -> Any:
@@ -51,7 +51,9 @@ def connected(address: str, bindings: Mapping[str, Binding]) -> Iterator["Cluste
     try:
         yield Cluster(bindings)
     except ray.exceptions.RayActorError as error:
-        raise Incomplete(f"A worker could not start or load. Repeat the command to go on.\n{error}") from None
+        raise Incomplete(
+            "A worker could not start or load. Repeat the command to go on.", str(error).splitlines()
+        ) from None
     finally:
         ray.shutdown()
 
@@ -157,4 +159,4 @@ class ClusterBackend:
             raise Incomplete(
                 "Every worker has died. What they answered is kept: repeat the command to go on."
             )
-        _log.warning("A worker died. Its requests go to the other %d.", len(self._workers))
+        progress.notice(f"A worker died. Its requests go to the other {len(self._workers)}.")

@@ -1,4 +1,4 @@
-"""Models behind a server. A new service is one file and one line here."""
+"""Models behind a server. docs/architecture.md says how to add a service."""
 
 import os
 from importlib import import_module
@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from attrs import frozen
 
 from pibench import digests
-from pibench.backends.extras import require
 from pibench.backends.services.calls import Connection, Service
 from pibench.errors import BadInput
+from pibench.extras import require
 from pibench.records import Numerics
 
 # Raise this with any change to what is sent to a service.

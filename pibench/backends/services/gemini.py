@@ -45,7 +45,7 @@ class Gemini(Service):
                 **call.settings,
             )
         except (ValidationError, TypeError) as error:
-            raise BadInput(f"Gemini does not take these request_options: {error}") from None
+            raise BadInput("Gemini does not take these request_options:", str(error).splitlines()) from None
         contents: Any = [_content(turn) for turn in call.turns if turn.role != "system"]
         with _faults():
             return _read(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numba
 import numpy as np
@@ -127,12 +128,9 @@ class _Memory:
         self._shapes, self._dtype = shapes, dtype
         self.unit_bytes = sum(int(np.prod(shape)) for shape in shapes) * _WORD_BYTES
 
-    def allocate(self, units: int) -> None:
+    def allocate(self, units: int) -> list[NDArray[Any]]:
         self._arrays = [aligned_zeros((units, *shape), self._dtype) for shape in self._shapes]
-
-    def copy(self, source: int, target: int) -> None:
-        for array in self._arrays:
-            array[target] = array[source]
+        return self._arrays
 
 
 class _Attention(_Memory):

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from pibench import progress
 from pibench.engine.cpu import packing, product
-from pibench.engine.cpu.target import HAS_BF16_DOT, TILE_ROWS, Floats, Operands
+from pibench.engine.cpu.target import CACHE, HAS_BF16_DOT, TILE_ROWS, Floats, Operands
 from pibench.errors import Mismatch
 
 PORTABLE, BF16_DOT = np.zeros(0, np.float32), np.zeros(0, np.uint16)
@@ -43,6 +44,8 @@ def agrees_with_definition(path: Operands) -> bool:
 
 @cache
 def fastest_exact_path() -> Operands:
+    if not any(CACHE.rglob("*.nbc")):
+        progress.notice("Compiling the kernels for this CPU. That is done once.")
     paths: list[Operands] = [BF16_DOT, PORTABLE] if HAS_BF16_DOT else [PORTABLE]
     for path in paths:
         if agrees_with_definition(path):

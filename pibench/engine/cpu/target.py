@@ -28,11 +28,11 @@ PANEL = 64 if "+avx512f" in _features.split(",") else 16
 # Numba notices a change to a kernel's own file, but not to the files that it calls into.
 _ENGINE = Path(__file__).parent.parent
 _sources = digests.of_files(_ENGINE, [_ENGINE / "kernels.py", *_ENGINE.glob("cpu/*.py")])
-_CACHE = platformdirs.user_cache_path("pibench") / "kernels" / digests.of_value(_sources)[:16]
+CACHE = platformdirs.user_cache_path("pibench") / "kernels" / digests.of_value(_sources)[:16]
 
 
 def _compiled(function: F, **options: Any) -> F:
-    users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)  # type: ignore[attr-defined]
+    users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)  # type: ignore[attr-defined]
     try:
         return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
     finally:

@@ -97,7 +97,7 @@ class _Memory:
         self._kernels, self._shapes, self._dtype = kernels, shapes, dtype
         self.unit_bytes = sum(map(math.prod, shapes)) * dtype.itemsize
 
-    def allocate(self, units: int) -> None:
+    def allocate(self, units: int) -> list[torch.Tensor]:
         """No kernel reads what has not been written."""
         empty = partial(torch.empty, dtype=self._dtype, device=self._kernels.device)
         try:
@@ -106,10 +106,7 @@ class _Memory:
             raise BadInput(
                 "The GPU has no room for the cache. Lower --cache-gib, or stop what else uses the GPU."
             ) from None
-
-    def copy(self, source: int, target: int) -> None:
-        for tensor in self._tensors:
-            tensor[target] = tensor[source]
+        return self._tensors
 
 
 class _Attention(_Memory):

@@ -147,12 +147,11 @@ class InvariantEngine:
 
 def _allocate(layers: Sequence[Memory], units: int) -> Callable[[int, int], None]:
     """Returns the way to copy one unit onto another, in all the layers."""
-    for layer in layers:
-        layer.allocate(units)
+    arrays = [array for layer in layers for array in layer.allocate(units)]
 
     def copy(source: int, target: int) -> None:
-        for layer in layers:
-            layer.copy(source, target)
+        for array in arrays:
+            array[target] = array[source]
 
     return copy
 

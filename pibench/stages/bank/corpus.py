@@ -6,10 +6,9 @@ from pathlib import Path, PurePath
 
 from attrs import frozen
 
-from pibench import digests, pdf, storage, tables
-from pibench.backends.extras import require
+from pibench import digests, pdf, progress, storage, tables
 from pibench.errors import BadInput
-from pibench.stages import progress
+from pibench.extras import require
 from pibench.stages.bank.chunks import Chunk, Document, document_of
 from pibench.stages.bank.config import Provider
 

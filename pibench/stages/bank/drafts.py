@@ -11,11 +11,12 @@ import regex
 
 from pibench import pdf
 from pibench.records import Message
-from pibench.stages.asking import Form, Talk, fields, for_json, text_of
+from pibench.stages.asking import Form, fields, for_json, text_of
 from pibench.stages.bank.chunks import SECTION_SEPARATOR, Chunk, digests_by_document
 from pibench.stages.bank.config import Job
 from pibench.stages.bank.sheet import Row, question_key, stamped
 from pibench.stages.named_model import Model
+from pibench.tasks.item import Talk
 
 TYPES, DIFFICULTIES = ("fact", "summary", "procedure", "comparison"), ("easy", "medium", "hard")
 # In UTF-8, where a Chinese or Japanese letter counts as three.

@@ -43,11 +43,7 @@ def question_key(row: Row) -> str:
 
 
 def read_rows(path: Path) -> list[Row]:
-    return (
-        [row.cells for row in tables.read_table(path, ("question", "ground_truth")).rows]
-        if path.exists()
-        else []
-    )
+    return tables.read_table(path, ("question", "ground_truth")).to_rewrite(COLUMNS) if path.exists() else []
 
 
 def rows_bytes(rows: Sequence[Row], suffix: str = ".csv", first: Sequence[str] = ()) -> bytes:

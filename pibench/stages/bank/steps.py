@@ -6,17 +6,16 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import journal, storage
+from pibench import folders, progress, storage
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete
-from pibench.stages import progress, settings
+from pibench.stages import settings
 from pibench.stages.bank import sheet
 from pibench.stages.bank.chunks import digests_by_document
 from pibench.stages.bank.config import FailureMode, Job, Provider, failure_mode, read_job
 from pibench.stages.bank.corpus import Corpus, find_pdfs, parse_all
 from pibench.stages.bank.drafts import draft
 from pibench.stages.named_model import Model, arm_named
-from pibench.stages.runs import new_run_id, write_folder
 
 _DRAFT = "dataset_draft.csv"
 _LATEST = ("source_chunks.jsonl", _DRAFT, "metadata.json")
@@ -50,11 +49,11 @@ def parse(paths: Sequence[Path], out: Path, provider: Provider, mode: FailureMod
 
 def build(path: Path, tuning: Tuning) -> Built:
     settings.load_dotenv()
-    job, folder, run_id = read_job(path), path.parent, new_run_id()
+    job, folder, run_id = read_job(path), path.parent, folders.timestamp()
     artifacts, bank = folder / job.output.artifact_dir, folder / job.output.dataset_path
     tuning = attrs.evolve(tuning, timeout=tuning.timeout or settings.seconds_in("OPENAI_TIMEOUT_SECONDS"))
     paths = find_pdfs(folder / job.input.path, job.input.glob)[: job.runtime.max_documents]
-    with journal.exclusive(artifacts):
+    with folders.exclusive(artifacts):
         # Faults in the bank or the model's name show before a parser is paid.
         sheet.rows_bytes(sheet.read_rows(bank), bank.suffix)
         model = Model(arm_named(job.generation.model, folder), artifacts / "journal", tuning)
@@ -62,7 +61,7 @@ def build(path: Path, tuning: Tuning) -> Built:
         stopped = bool(corpus.failed_files) and job.parser.failure_mode == "fail"
         drafts, set_aside = ([], []) if stopped else draft(job, corpus.chunks, model)
         files = _files(job, run_id, corpus, drafts, set_aside)
-        write_folder(
+        folders.write_folder(
             artifacts / run_id,
             files | ({f"previous_{bank.name}": bank.read_bytes()} if bank.exists() else {}),
         )

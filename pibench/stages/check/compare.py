@@ -7,6 +7,7 @@ from typing import Literal
 import attrs
 
 from pibench import digests, storage
+from pibench.collector import collecting_rarely
 from pibench.errors import BadInput, PibenchError
 from pibench.stages.check.excerpts import differing_lines
 from pibench.stages.check.seal import Sealed, file_changes, read_seal, seal_changes
@@ -14,15 +15,16 @@ from pibench.stages.check.unpack import opened
 from pibench.stages.rag import evidence as rag
 from pibench.stages.rag import sealing
 from pibench.stages.report import snapshot
-from pibench.stages.report.derive import INPUTS, RESULTS, VERDICTS, derive
+from pibench.stages.report.derive import RESULTS, VERDICTS, derive
 from pibench.stages.report.findings import Findings
-from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, installed_versions, numerics_of
+from pibench.stages.report.manifest import MANIFEST, Manifest, Versions, engines_of, installed_versions
 from pibench.stages.report.redact import differences_from
 from pibench.stages.report.results import results_of
+from pibench.stages.report.snapshot import INPUTS
 from pibench.stages.score import score
 from pibench.stages.setups import require_current
-from pibench.stages.wording import one_line
 from pibench.study import Study
+from pibench.wording import one_line
 
 _SCORING = ("scorers", "tools")
 _ADVICE_TO_AUTHORS = re.compile(r"(?<=\.) [^.]*`pibench [^.]*\.$")
@@ -49,6 +51,7 @@ class Checked:
     withheld: bool
 
 
+@collecting_rarely()
 def check(
     path: str | Path,
     published: str | None = None,
@@ -171,7 +174,7 @@ class _Remake:
         scores = score(study)
         self.rescored = len(scores.attempts)
         inputs = {name: snapshot.digest_of(one) for name, one in snapshot.contents(study, scores).items()}
-        versions = attrs.evolve(self._sealed.manifest.versions, numerics=numerics_of(scores))
+        versions = attrs.evolve(self._sealed.manifest.versions, numerics=engines_of(scores))
         return Findings(study, scores, results_of(study, scores), versions, inputs)
 
     def _compare(self, findings: Findings) -> None:

@@ -5,24 +5,19 @@ import re
 import shutil
 import stat
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pibench import archives, storage
 from pibench.errors import BadInput
 from pibench.stages.report.manifest import MANIFEST
 
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 32
 MAX_BYTES = 32 * 2**30
-# An archive may unpack to this many times its size, or to the allowance, whichever is more.
-MAX_GROWTH, GROWTH_ALLOWANCE = 100, 64 * 2**20
-
 # Windows reads a backslash as a separator and a colon as a drive, and drops a name's last dots and spaces.
 _UNSAFE_PART = re.compile(r"[. ]*|.*[\\:].*" if os.name == "nt" else r"[. ]*|.*\\.*", re.DOTALL)
-_ENCRYPTED = 0x1
 
 
 @contextmanager
@@ -69,54 +64,38 @@ def _refuse_excess(report: Path, entries: int, depth: int, size: int) -> None:
 
 
 def _unpack(path: Path, scratch: Path) -> Path:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _refuse_unsafe(path, archive.infolist(), scratch)
-            for entry in archive.infolist():
-                if not entry.is_dir():
-                    target = scratch / entry.filename
+    with archives.opened(path) as archive:
+        _refuse_unsafe(path, archive, scratch)
+        for member in archive.members:
+            target = scratch / member.filename
+            with storage.writing_to(target):
+                try:
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    # zipfile stops at the size that the entry declares.
-                    with archive.open(entry) as member, target.open("xb") as file:
-                        shutil.copyfileobj(member, file)
-    except (FileExistsError, NotADirectoryError):
-        raise BadInput(f"{path} is not opened: it holds {entry.filename!r} twice.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
-        raise BadInput(f"{path} is not a sound ZIP archive ({error}). Fetch it again.") from None
+                    with target.open("xb") as file:
+                        file.writelines(archive.pieces(member))
+                except (FileExistsError, NotADirectoryError):
+                    raise BadInput(f"{path} is not opened: it holds {member.filename!r} twice.") from None
     top = list(scratch.iterdir())
     if len(top) == 1 and top[0].is_dir():
         return top[0]
     if len(top) > 1 and not (scratch / MANIFEST).exists():
         names = sorted(repr(one.name) for one in top)
-        raise BadInput(f"{path} should hold one report's folder, and holds:", names[:20])
+        raise BadInput(f"{path} should hold one report's folder, and holds:", names)
     return scratch
 
 
-def _refuse_unsafe(path: Path, entries: Sequence[zipfile.ZipInfo], scratch: Path) -> None:
+def _refuse_unsafe(path: Path, archive: archives.Archive, scratch: Path) -> None:
     places: set[tuple[str, ...]] = set()
-    size = 0
-    for entry in entries:
-        parts = tuple(entry.filename.removesuffix("/").split("/"))
-        size += entry.file_size
+    for member in archive.members:
+        parts = tuple(member.filename.split("/"))
         places.update(parts[:depth] for depth in range(1, min(len(parts), MAX_DEPTH) + 1))
-        _refuse_excess(path, len(places), len(parts), size)
-        if fault := _fault(entry, parts):
-            raise BadInput(f"{path} is not opened: {entry.filename!r} {fault}.")
-    if size > max(MAX_GROWTH * path.stat().st_size, GROWTH_ALLOWANCE):
-        raise BadInput(f"{path} is not opened: it would unpack to over {MAX_GROWTH} times its size.")
-    if size > shutil.disk_usage(scratch).free // 2:
+        _refuse_excess(path, len(places), len(parts), archive.size)
+        if any(_UNSAFE_PART.fullmatch(part) for part in parts):
+            raise BadInput(f"{path} is not opened: {member.filename!r} could lead outside its folder.")
+        if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
+            raise BadInput(f"{path} is not opened: {member.filename!r} is a link or a device.")
+    if archive.size > shutil.disk_usage(scratch).free // 2:
         raise BadInput(
-            f"{path} unpacks to {size:,} bytes, over half the free space in {scratch.parent}. "
+            f"{path} unpacks to {archive.size:,} bytes, over half the free space in {scratch.parent}. "
             "Set TMPDIR to a folder with more."
         )
-
-
-def _fault(entry: zipfile.ZipInfo, parts: Sequence[str]) -> str | None:
-    if any(_UNSAFE_PART.fullmatch(part) for part in parts):
-        return "could lead outside its folder"
-    if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
-        return "is a link or a device"
-    # zipfile bounds the memory of no other method.
-    if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        return "is encrypted, or neither stored nor deflated"
-    return None

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from attrs import frozen
 
 from pibench.errors import BadInput
-from pibench.stages.compare.result import Result, some
+from pibench.stages.compare.result import Result
 
 MEAN = "mean"
 _ADVICE = {
@@ -29,7 +29,7 @@ def choose(results: Sequence[Result], arms: Sequence[str], asked: dict[str, Sequ
     present = dict.fromkeys(result.arm for result in results)
     if absent := [repr(arm) for arm in arms if arm not in present]:
         advice = "Name two of these, or give a log's path as its arm:" if present else "They hold no results."
-        raise BadInput(f"The files have no arm named {' or '.join(absent)}. {advice}", some(list(present)))
+        raise BadInput(f"The files have no arm named {' or '.join(absent)}. {advice}", present)
     kept, measure = [result for result in results if result.arm in arms], {}
     for facet in _ADVICE:
         options = _options(kept, facet)
@@ -46,9 +46,7 @@ def _refuse_loss(whole: str, facet: str, before: Sequence[Result], after: Sequen
     """Choosing a metric, say, must not take an arm or a pooled task out of the comparison."""
     if lost := sorted(set(_options(before, whole)) - set(_options(after, whole))):
         theirs = _options((result for result in before if getattr(result, whole) == lost[0]), facet)
-        raise BadInput(
-            f"The {whole} {lost[0]!r} has no results for the {facet} asked for. It has:", some(theirs)
-        )
+        raise BadInput(f"The {whole} {lost[0]!r} has no results for the {facet} asked for. It has:", theirs)
 
 
 def _options(results: Iterable[Result], facet: str) -> list[str]:
@@ -58,7 +56,7 @@ def _options(results: Iterable[Result], facet: str) -> list[str]:
 
 def _wanted(facet: str, options: list[str], asked: Sequence[str]) -> list[str]:
     if not asked and len(options) > 1:
-        raise BadInput(f"These arms have {len(options)} {facet}s. {_ADVICE[facet]}", some(options))
+        raise BadInput(f"These arms have {len(options)} {facet}s. {_ADVICE[facet]}", options)
     if not asked or (facet == "epoch" and MEAN in asked and options):
         return options
     wanted = set()
@@ -66,6 +64,6 @@ def _wanted(facet: str, options: list[str], asked: Sequence[str]) -> list[str]:
         pattern = [one for one in options if facet == "task" and fnmatchcase(one, name)]
         if not (matches := [name] if name in options else pattern):
             found = "They have:" if options else f"The files state no {facet}, so leave out --{facet}."
-            raise BadInput(f"These arms have no {facet} {name!r}. {found}", some(options))
+            raise BadInput(f"These arms have no {facet} {name!r}. {found}", options)
         wanted.update(matches)
     return [one for one in options if one in wanted]

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from pibench.stages.compare.pairing import Unpaired
-from pibench.stages.compare.result import some
-from pibench.stages.wording import counted, one_line, percent, shown
 from pibench.stats import Difference, Interval, Method, Verdict
+from pibench.wording import Style, counted, one_line, percent, shown, some
 
 
 @frozen(kw_only=True)
@@ -34,6 +33,9 @@ class Compared(Difference):
         lines = [*self._figures(), *self._left_out(), *(f"Note: {note}" for note in self.notes)]
         return "\n".join(map(one_line, [*lines, self.conclusion]))
 
+    def _shown(self, value: object, style: Style) -> str:
+        return shown(value, style, self.extra_decimals)
+
     def _figures(self) -> Iterator[str]:
         measure = [f"{facet} {', '.join(some(names))}" for facet, names in self.measure.items()]
         direction = f"{'lower' if self.lower_is_better else 'higher'} is better"
@@ -43,22 +45,22 @@ class Compared(Difference):
         level = percent(self.method.confidence)
         mcnemar = "" if self.mcnemar_p is None else f"; exact McNemar {shown(self.mcnemar_p, 'p')}"
         rows = {
-            "Baseline": f"{shown(self.baseline_mean, 'number')}  {self.baseline}",
-            "Candidate": f"{shown(self.candidate_mean, 'number')}  {self.candidate}",
-            "Difference": shown(self.difference, "signed"),
+            "Baseline": f"{self._shown(self.baseline_mean, 'number')}  {self.baseline}",
+            "Candidate": f"{self._shown(self.candidate_mean, 'number')}  {self.candidate}",
+            "Difference": self._shown(self.difference, "signed"),
             "Wins, losses, ties": f"{self.wins:,}, {self.losses:,}, {self.ties:,}",
-            f"{level} interval": self.no_interval or shown(self.interval, "interval"),
+            f"{level} interval": self.no_interval or self._shown(self.interval, "interval"),
             "Bootstrap interval": self._bootstrap(),
             "p": f"cluster sign-flip {shown(self.cluster_p, 'p')}{mcnemar}",
         }
         if self.detectable is not None:
-            rows["Detectable"] = f"{shown(self.detectable, 'number')} (found four times in five)"
+            rows["Detectable"] = f"{self._shown(self.detectable, 'number')} (found four times in five)"
         yield from (f"  {name:<20}{text}" for name, text in rows.items())
 
     def _bootstrap(self) -> str:
         low, high = self.bootstrap_interval
         doubt = low == high or self.interval is None
-        return shown(self.bootstrap_interval, "interval") + " (too narrow to rely on)" * doubt
+        return self._shown(self.bootstrap_interval, "interval") + " (too narrow to rely on)" * doubt
 
     def _left_out(self) -> Iterator[str]:
         if not self.unpaired:
@@ -66,4 +68,4 @@ class Compared(Difference):
         yield f"Left out: {len(self.unpaired):,} of {counted(self.n_items + len(self.unpaired), 'item')}"
         yield from (f"  {line}" for line in some([f"{one.item!r}: {one.reason}" for one in self.unpaired]))
         if self.bounds:
-            yield f"With them, the difference would lie in {shown(self.bounds, 'interval')}."
+            yield f"With them, the difference would lie in {self._shown(self.bounds, 'interval')}."

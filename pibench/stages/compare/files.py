@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pibench import storage
 from pibench.errors import BadInput
 from pibench.stages.compare import inspect_log, lm_eval, long_table, rag_run
 from pibench.stages.compare.result import Log, read_json
@@ -15,13 +16,9 @@ def read_logs(paths: Sequence[Path], arms: Sequence[str], cluster: str | None) -
     logs: dict[Path, Log] = {}
     for given in paths:
         name = next((arm for arm in arms if Path(arm) == given), None)
-        try:
-            for path, log in (
-                _in_folder(given, name, cluster) if given.is_dir() else _in(given, name, cluster)
-            ):
+        with storage.reading(given):
+            for path, log in (_in_folder if given.is_dir() else _in)(given, name, cluster):
                 logs.setdefault(path.resolve(), log)
-        except OSError as error:
-            raise BadInput(f"Cannot read {error.filename or given}: {error.strerror}.") from None
     return list(logs.values())
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import attrs
 
-from pibench import digests
+from pibench import archives, digests
 from pibench.errors import BadInput
-from pibench.stages.compare.result import Log, Result, cluster_in, expecting, number
+from pibench.stages.compare.result import MAX_JSON_BYTES, Log, Result, cluster_in, expecting, number
 from pibench.tables.table import MAX_ROWS, refuse_past
 
 NEWEST_VERSION = 2
@@ -32,13 +32,15 @@ def read_document(path: Path, document: Any, name: str | None, cluster: str | No
 
 
 def read_archive(path: Path, name: str | None, cluster: str | None) -> Log:
-    from pibench.stages.compare.archive import opened
-
-    with opened(path) as archive, expecting("an Inspect log", path):
+    with archives.opened(path) as archive, expecting("an Inspect log", path):
+        # Inspect writes a sample again under the same name when it retries, and the last one counts.
+        members = {member.filename: member for member in archive.members}
+        largest = max((member.file_size for member in archive.members), default=0)
+        refuse_past(MAX_JSON_BYTES, largest, "bytes in one member", path)
         # A run that was killed has no header yet.
-        header = "header.json" if "header.json" in archive.members else "_journal/start.json"
-        members = (one for one in archive.members if one.startswith("samples/") and one.endswith(".json"))
-        samples = (json.loads(archive.read(member)) for member in members)
+        header = members["header.json" if "header.json" in members else "_journal/start.json"]
+        names = (name for name in members if name.startswith("samples/") and name.endswith(".json"))
+        samples = (json.loads(archive.read(members[name])) for name in names)
         return _read(path, json.loads(archive.read(header)), samples, name, cluster)
 
 

@@ -6,7 +6,7 @@ import attrs
 
 from pibench import digests
 from pibench.errors import BadInput
-from pibench.stages.compare.result import Log, Result, some
+from pibench.stages.compare.result import Log, Result
 from pibench.tables import Row, read_table
 from pibench.tables.table import column_name
 
@@ -18,7 +18,7 @@ def read(path: Path, cluster: str | None) -> Log:
     table = read_table(path, ("item", "arm", "value", *([cluster_column] if cluster else [])))
     if nameless := [row for row in table.rows if not (row["item"].strip() and row["arm"].strip())]:
         lines = [f"line {row.line}" for row in nameless]
-        raise BadInput(f"{path} has rows with no item or no arm. Fill them in, or remove them:", some(lines))
+        raise BadInput(f"{path} has rows with no item or no arm. Fill them in, or remove them:", lines)
     values = attrs.evolve(table, rows=tuple(map(_in_digits, table.rows))).numbers("value")
     results = []
     for row, value in zip(table.rows, values, strict=True):

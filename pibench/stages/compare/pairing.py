@@ -7,8 +7,8 @@ from attrs import frozen
 
 from pibench.errors import BadInput
 from pibench.stages.compare.choice import Chosen
-from pibench.stages.compare.result import Result, some
-from pibench.stages.wording import counted, listed
+from pibench.stages.compare.result import Result
+from pibench.wording import counted, listed
 
 
 @frozen
@@ -70,7 +70,7 @@ def _by_item(chosen: Chosen) -> dict[str, list[Result]]:
         raise BadInput(
             "An arm has more than one result for an item. Remove one; or number a table's repeats in a "
             "column named epoch; or, for two runs of one model, give their paths as the arms.",
-            some(repeats),
+            repeats,
         )
     return items
 
@@ -101,7 +101,7 @@ def _clusters(items: dict[str, list[Result]], asked: str | None) -> dict[str, st
     if unclear := [
         f"{item!r}: {sorted(names) or 'none'}" for item, names in named.items() if len(names) != 1
     ]:
-        raise BadInput(f"Each item needs one {asked or 'cluster'!r}, the same in both arms:", some(unclear))
+        raise BadInput(f"Each item needs one {asked or 'cluster'!r}, the same in both arms:", unclear)
     return {item: names.pop() for item, names in named.items()}
 
 

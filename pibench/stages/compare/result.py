@@ -3,7 +3,7 @@
 import json
 import math
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ from typing import Any
 from attrs import field, frozen
 
 from pibench.errors import BadInput
-from pibench.stages.wording import one_line
 from pibench.tables.table import refuse_past
+from pibench.wording import one_line
 
 # For a JSON file, a line of a sample file, or a member of an archive: each is held in memory whole.
 MAX_JSON_BYTES = 1_000_000_000
-MAX_LISTED = 50
 
 
 @frozen(kw_only=True)
@@ -76,9 +75,3 @@ def expecting(what: str, where: object) -> Iterator[None]:
         raise BadInput(f"{where} is not {what}: it nests too deeply.") from None
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise BadInput(f"{where} is not {what}, or is cut short: {one_line(str(error))}") from None
-
-
-def some(lines: Sequence[str]) -> list[str]:
-    """Lines for a terminal, with a count in place of those past MAX_LISTED."""
-    rest = [f"and {len(lines) - MAX_LISTED:,} more"] if len(lines) > MAX_LISTED else []
-    return [*map(one_line, lines[:MAX_LISTED]), *rest]

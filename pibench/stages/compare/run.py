@@ -6,19 +6,21 @@ from pathlib import Path
 import attrs
 
 from pibench import stats, storage
+from pibench.collector import collecting_rarely
 from pibench.errors import BadInput
 from pibench.stages.compare.choice import choose
 from pibench.stages.compare.compared import Compared
 from pibench.stages.compare.files import read_logs
 from pibench.stages.compare.pairing import Pairing, pair
-from pibench.stages.compare.result import some
-from pibench.stages.wording import counted
 from pibench.stats import rounding
+from pibench.wording import counted
 
 _REVERSED: dict[stats.Verdict, stats.Verdict] = {"better": "worse", "worse": "better"}
+_NARROW_RANGE = 0.25
 _DEFAULT_METHOD = stats.Method(seed=0)
 
 
+@collecting_rarely()
 def compare(
     *files: str | Path,
     baseline: str,
@@ -68,8 +70,10 @@ def compare(
         established=None if doubt else result.verdict,
         conclusion=doubt or f"Established{scope}: {candidate} is {result.verdict} than {baseline}.",
         unpaired=pairing.unpaired,
-        bounds=_bounds(pairing) if method.weighting == "item" else None,
-        notes=[note for log in logs if log.results[0].arm in arms for note in log.notes] + pairing.notes,
+        bounds=_bounds(pairing) if method.weighting == "item" and not method.unbounded else None,
+        notes=[note for log in logs if log.results[0].arm in arms for note in log.notes]
+        + pairing.notes
+        + _scale_note(pairing, method),
     )
     if plot is not None:
         storage.write(Path(plot), _forest(compared))
@@ -79,7 +83,7 @@ def compare(
 def _refuse_unpaired(pairing: Pairing, drop_unpaired: bool) -> None:
     if not pairing.unpaired or (drop_unpaired and pairing.pairs):
         return
-    lines = some([f"{one.item!r}: {one.reason}" for one in pairing.unpaired])
+    lines = [f"{one.item!r}: {one.reason}" for one in pairing.unpaired]
     if not pairing.pairs:
         raise BadInput("No item has the same question and a number in both arms:", lines)
     raise BadInput(
@@ -99,6 +103,13 @@ def _difference(pairing: Pairing, method: stats.Method) -> stats.Difference:
     except ValueError as error:
         raise BadInput(f"The values cannot be compared: {error}.") from None
     return rounding.difference(result)
+
+
+def _scale_note(pairing: Pairing, method: stats.Method) -> list[str]:
+    values = [value for one in pairing.pairs for value in (one.baseline, one.candidate)]
+    narrow = 0 <= min(values) < max(values) <= min(1, min(values) + _NARROW_RANGE)
+    note = "The values were taken for scores from 0 to 1. If they have no such range, give --unbounded."
+    return [note] * (narrow and not method.unbounded)
 
 
 def _bounds(pairing: Pairing) -> stats.Interval | None:
@@ -128,4 +139,4 @@ def _forest(compared: Compared) -> bytes:
         not_evaluated=None,
         exploratory=False,
     )
-    return draw([contrast])
+    return draw([contrast], compared.method.confidence)

@@ -1,16 +1,13 @@
 """The files of a data set, in a folder or in a ZIP archive that is never unpacked."""
 
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-import pyzipper
 from attrs import frozen
 
-from pibench import storage
+from pibench import archives, storage
 from pibench.errors import BadInput
 
 MAX_FILE_BYTES = 500_000_000
@@ -57,34 +54,14 @@ def opened(path: Path, password: str | None) -> Iterator[dict[str, Folder]]:
             },
         )
         return
-    try:
-        archive = pyzipper.AESZipFile(path)
-    except (OSError, pyzipper.BadZipFile) as error:
-        raise BadInput(f"{path} is neither a folder nor a ZIP archive: {error}") from None
-    with archive:
-        archive.setpassword(password.encode() if password else None)
-        yield _folders(
-            path,
-            {
-                PurePosixPath(path.stem, entry.filename.replace("\\", "/")): File(
-                    f"{path}/{entry.filename}", entry.file_size, partial(_read_entry, path, archive, entry)
-                )
-                for entry in archive.infolist()
-                if not entry.is_dir()
-            },
-        )
-
-
-def _read_entry(path: Path, archive: Any, entry: Any) -> bytes:
-    try:
-        with archive.open(entry) as file:
-            return bytes(file.read(entry.file_size + 1))
-    except NotImplementedError as error:
-        raise BadInput(f"Cannot read {entry.filename} in {path}: {error}") from None
-    except RuntimeError:
-        raise BadInput(f"{path} is encrypted, and --password is missing or wrong.") from None
-    except (pyzipper.BadZipFile, zlib.error, EOFError) as error:
-        raise BadInput(f"{path} is damaged, or --password is wrong: {error}") from None
+    with archives.opened(path, password) as archive:
+        members = {
+            PurePosixPath(path.stem, member.filename.replace("\\", "/")): File(
+                f"{path}/{member.filename}", member.file_size, partial(archive.read, member)
+            )
+            for member in archive.members
+        }
+        yield _folders(path, members)
 
 
 def _folders(path: Path, files: Mapping[PurePosixPath, File]) -> dict[str, Folder]:

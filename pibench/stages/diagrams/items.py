@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from string import ascii_uppercase
 
+from pibench import storage
 from pibench.errors import BadInput
 from pibench.stages.diagrams.files import QUESTIONS, File, Folder
 from pibench.stages.diagrams.order import Order
@@ -22,23 +23,18 @@ class Selection:
         self.missing: list[Missing] = []
         self.present: set[Missing] = set()
         if unmatched := [one for one in order.folders if not any(fnmatchcase(name, one) for name in folders)]:
-            raise BadInput(
-                f"--folders: no diagram matches {', '.join(unmatched)}. "
-                f"There are {', '.join(list(folders)[:20])}."
-            )
+            raise BadInput(f"--folders: no diagram matches {', '.join(unmatched)}. There are:", folders)
         problems: dict[str, None] = {}
         for name, folder in folders.items():
             if not order.folders or any(fnmatchcase(name, pattern) for pattern in order.folders):
                 try:
                     self.items += self._of_diagram(name, folder)
                 except BadInput as error:
-                    problems |= dict.fromkeys(
-                        [f"{error.message} {one}" for one in error.problems] or [error.message]
-                    )
+                    problems |= dict.fromkeys(error.lines())
         if problems:
             raise BadInput("The data cannot be used:", problems)
         if not self.items:
-            lacking = (f"{one.diagram}: no {one.what}" for one in self.missing[:20])
+            lacking = (f"{one.diagram}: no {one.what}" for one in self.missing)
             raise BadInput(
                 "No question is left to ask. Check --folders, --only, --tool and the languages.", lacking
             )
@@ -108,7 +104,4 @@ class Selection:
 
 
 def _text(file: File) -> str:
-    try:
-        return file.read().decode("utf-8-sig").replace("\r\n", "\n").strip()
-    except UnicodeDecodeError:
-        raise BadInput(f"{file.where} is not UTF-8. Save it as UTF-8.") from None
+    return storage.text_of(file.read(), file.where).replace("\r\n", "\n").strip()

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pibench import tables
-from pibench.stages import progress
+from pibench import progress, tables
 from pibench.stages.diagrams.ledger import row_of
 from pibench.tasks.diagram import TRIALS, DiagramItem
 
@@ -32,9 +31,8 @@ class Sheet:
         self.path, self._columns = path, dict.fromkeys(COLUMNS)
         self._rows: list[dict[str, str]] = []
         if path.exists():
-            table = tables.read_table(path, ("image", "tool", "question_id"))
-            self._columns |= dict.fromkeys(table.columns)
-            self._rows = [dict(row.cells) for row in table.rows]
+            self._rows = tables.read_table(path, ("image", "tool", "question_id")).to_rewrite(COLUMNS)
+            self._columns |= dict.fromkeys(self._rows[0] if self._rows else ())
         self._by_key = {self._key(row): row for row in self._rows}
 
     @staticmethod

@@ -7,11 +7,10 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import journal, storage
+from pibench import folders, progress, storage
 from pibench.banks import read_banks
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
-from pibench.stages import progress
 from pibench.stages.bind import bind
 from pibench.stages.diagrams import files, pictures
 from pibench.stages.diagrams.items import Selection
@@ -24,7 +23,6 @@ from pibench.stages.lock import lock
 from pibench.stages.report import report
 from pibench.stages.score import planned_attempts
 from pibench.study import Study
-from pibench.study.events import RESULTS_SEEN
 from pibench.study.protocol import LOCAL_BACKENDS, Arm
 from pibench.tasks.diagram import DiagramItem
 from pibench.tasks.item import Verdict
@@ -63,7 +61,7 @@ class Result:
 
 def diagrams(order: Order, tuning: Tuning) -> Result:
     root, arm = order.output_dir / STUDY_FOLDER, _arm(order)
-    with journal.exclusive(root):
+    with folders.exclusive(root):
         # It holds the questions in the clear.
         storage.write(root / ".gitignore", b"*\n")
         sheet, ledgers = Sheet(order.output_dir / f"{arm.name}.csv"), read_ledgers(root)
@@ -133,8 +131,8 @@ def _planned(
         images=root / "data/images",
         notes=root / "prepared",
     )
-    with files.opened(data, order.password) as folders:
-        selection = Selection(order, folders, store)
+    with files.opened(data, order.password) as diagrams:
+        selection = Selection(order, diagrams, store)
     for one in selection.missing[:_MISSING_NAMED]:
         progress.notice(f"Missing, and not asked: {one.diagram}, {one.what}.")
     ledger, stale = extended(ledger, selection)
@@ -164,8 +162,7 @@ def _study(order: Order, root: Path, ledgers: Mapping[str, Ledger], name: str) -
         if path.name not in used:
             path.unlink()
     bind(study, [name])
-    seen = any(event.kind in RESULTS_SEEN for event in study.events.read())
-    lock(study, f"`pibench diagrams` was run for {name}." if seen else None)
+    lock(study, f"Trials of {name} were added." if study.results_seen() else None)
     return study
 
 

@@ -13,7 +13,7 @@ from attrs import frozen
 from pibench import digests, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.analysis import ArmMean
-from pibench.stages.check import Sealed, opened, require_sealed
+from pibench.stages.check import Sealed, sealed_study
 from pibench.stages.export.samples import sample_records
 from pibench.stages.report import Results, results_of
 from pibench.stages.score import Scores, score
@@ -38,21 +38,19 @@ def export(
     out = Path(out)
     if not organization.strip():
         raise BadInput("--organization is empty. Name who ran the evaluation.")
-    with opened(Path(report)) as root:
-        if out.resolve().is_relative_to(root.resolve()):
-            raise BadInput(
-                f"{out} lies in the report, whose seal a new file would break. Name another --out."
-            )
-        sealed, study = require_sealed(root), Study(root / "study")
+    if out.resolve().is_relative_to(Path(report).resolve()):
+        raise BadInput(f"{out} lies in the report, whose seal a new file would break. Name another --out.")
+    with sealed_study(Path(report)) as (study, sealed):
         scores = score(study)
         results = results_of(study, scores)
         if results.digest != sealed.manifest.results_digest:
             raise Mismatch("The report's results do not follow from its outputs. See `pibench check`.")
         source = _Report(study, sealed, scores, results, organization.strip(), relationship)
-        files = {name: content for arm in study.protocol.arms for name, content in source.files(arm, samples)}
-    for name, content in files.items():
-        storage.write(out / name, content)
-    return [out / name for name in files]
+        written = []
+        for name, content in (file for arm in study.protocol.arms for file in source.files(arm, samples)):
+            storage.write(out / name, content)
+            written.append(out / name)
+    return written
 
 
 def _folder_name(text: str) -> str:

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from pibench import digests, storage
-from pibench.stages import progress
+from pibench import digests, progress, storage
 from pibench.stages.init.wheel import repack, repository_files
 
 PIN = "lock/pibench.txt"

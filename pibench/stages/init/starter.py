@@ -1,7 +1,6 @@
 """`pibench init`: a small study that runs as it is, for its author to make their own."""
 
 import os
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -39,16 +38,23 @@ def init(
     )
     files = _study([one.arm for one in arms.contenders]) | replication_files()
     files["README.md"] += b"\n" + template("authors.md")
-    if taken := sorted(set(_in_the_way(folder, [*files, *arms.copies, *arms.links, _FLAT_STUDY]))):
+    contents: dict[str, bytes] = files | {
+        name: storage.read_bytes(path) for name, (path, _) in arms.copies.items()
+    }
+    # What is there as it would be written was left by an init that was stopped.
+    contents = {name: content for name, content in contents.items() if not _holds(folder / name, content)}
+    links = {name: target for name, target in arms.links.items() if (folder / name).resolve() != target}
+    if taken := sorted(set(_in_the_way(folder, [*contents, *links, _FLAT_STUDY]))):
         raise BadInput("Nothing was written, because these exist already. Name a new folder:", taken)
-    for name, content in files.items():
+    for name, content in contents.items():
         storage.write(folder / name, content)
-    for name in (*arms.copies, *arms.links):
+    for name, target in links.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    for name, (source, _) in arms.copies.items():
-        shutil.copyfile(source, folder / name)
-    for name, target in arms.links.items():
         (folder / name).symlink_to(target, target_is_directory=True)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and storage.read_bytes(path) == content
 
 
 def _in_the_way(folder: Path, names: Collection[str]) -> Iterator[str]:

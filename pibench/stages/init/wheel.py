@@ -4,14 +4,13 @@ import base64
 import csv
 import hashlib
 import io
-import stat
 import tomllib
-import zipfile
 from importlib import metadata
 from pathlib import Path
 
 from attrs import frozen
 
+from pibench import archives
 from pibench.errors import BadInput
 
 # site-packages, or the checkout of an editable install.
@@ -20,7 +19,6 @@ _PACKAGES = ("pibench", "scoring")
 # Where pyproject.toml's force-include puts the repository's own files.
 _REPOSITORY = "pibench/stages/init/repository/"
 _TAG = "py3-none-any"
-_UNIX = 3
 
 
 @frozen
@@ -43,7 +41,7 @@ def repository_files() -> dict[str, bytes]:
 
 
 def repack() -> Wheel:
-    """The same files give the same bytes. Nothing is compressed, since builds of zlib differ in output."""
+    """The same files give the same bytes."""
     installed = metadata.distribution("pibench")
     info = f"pibench-{installed.version}.dist-info"
     files = {
@@ -63,13 +61,7 @@ def repack() -> Wheel:
         f"Wheel-Version: 1.0\nGenerator: pibench\nRoot-Is-Purelib: true\nTag: {_TAG}\n".encode()
     )
     files[f"{info}/RECORD"] = _record(files, f"{info}/RECORD")
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.create_system, entry.external_attr = _UNIX, (stat.S_IFREG | 0o644) << 16
-            archive.writestr(entry, content)
-    return Wheel(installed.version, packed.getvalue())
+    return Wheel(installed.version, archives.to_bytes(files))
 
 
 def _files_below(folder: Path) -> dict[str, bytes]:

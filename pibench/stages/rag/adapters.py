@@ -14,8 +14,8 @@ from typing import Any
 
 import attrs
 
+from pibench import progress
 from pibench.errors import BadInput
-from pibench.stages import progress
 from pibench.stages.rag.samples import Sample
 from pibench.stages.rag.scenario import AppAdapter
 from pibench.tables.lists import texts_in

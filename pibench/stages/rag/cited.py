@@ -11,12 +11,13 @@ import scoring
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
 from pibench.records import Message
-from pibench.stages.asking import Talk, Unanswered, why_no_answer
+from pibench.stages.asking import why_no_answer
 from pibench.stages.bank.chunks import Chunk, digests_by_document, read_chunks
 from pibench.stages.named_model import Model, arm_named
 from pibench.stages.rag.samples import Sample
 from pibench.tables.lists import texts_in
-from pibench.tasks.item import Ask
+from pibench.tasks.attempt import Unanswered
+from pibench.tasks.item import Ask, Talk
 
 NAMES = ("pibench.rag:cited_chunks", "apps.pdf_question_bank.adapter:run")
 _ARGUMENTS = {"source_chunks_path", "model", "max_new_tokens"}
@@ -48,7 +49,7 @@ def answer_all(
     expected = digests_by_document(chunks.values())
     if problems := [f"{one.id}: {why}" for one in asked for why in _mismatches(one, chunks, expected)]:
         advice = "Use the chunks of the bank's own build, or correct or reject these rows:"
-        raise BadInput(f"The bank does not fit {arguments['source_chunks_path']}. {advice}", problems[:50])
+        raise BadInput(f"The bank does not fit {arguments['source_chunks_path']}. {advice}", problems)
     cited = {one.id: [chunks[chunk] for chunk in _ids(one)] for one in asked}
     model = Model(arm_named(str(name), folder), journal, tuning)
     exchanges = dict(zip(cited, model.talk([_ask(one, cited[one.id], limit) for one in asked]), strict=True))

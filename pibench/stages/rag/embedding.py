@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pibench import digests, journal, storage
+from pibench import digests, journal, progress, storage
 from pibench.backends import services
 from pibench.backends.services.calls import Fault, Service, reading_a_reply
 from pibench.backends.services.dispatch import Dispatcher
 from pibench.engine.jobs import Tuning
-from pibench.stages import progress
 from pibench.stages.rag.vectors import Vector, vector_of
 from pibench.study import model_files
 from pibench.study.protocol import Arm
@@ -22,7 +21,7 @@ TEXTS_A_REQUEST = 10
 
 
 def embedded(arm: Arm, texts: Iterable[str], folder: Path, tuning: Tuning) -> list[Vector]:
-    """A vector for each distinct text, in order."""
+    """A vector for each distinct text, in order. Hold the folder's lock."""
     wanted = {digests.of_value(text): text for text in texts}
     if arm.served:
         service = services.connect(arm.backend, arm.model, tuning.timeout)
@@ -32,16 +31,15 @@ def embedded(arm: Arm, texts: Iterable[str], folder: Path, tuning: Tuning) -> li
     else:
         place, files = model_files.embedding_model(arm.model, arm.revision)
         model = digests.of_value([files, version("transformers"), version("torch")])
-    with journal.exclusive(folder):
-        kept = journal.Journal(folder / "embeddings.jsonl", Vector)
-        known = {one.text: one for one in kept.read() if one.model == model}
-        if todo := [text for digest, text in wanted.items() if digest not in known]:
-            with progress.bar(len(todo), arm.name) as bar:
-                for batch in _served(service, todo, tuning) if arm.served else _local(place, todo):
-                    made = [vector_of(model, *pair) for pair in batch]
-                    kept.append(*made)
-                    known |= {one.text: one for one in made}
-                    bar.update(len(made))
+    kept = journal.Journal(folder / "embeddings.jsonl", Vector)
+    known = {one.text: one for one in kept.read() if one.model == model}
+    if todo := [text for digest, text in wanted.items() if digest not in known]:
+        with progress.bar(len(todo), arm.name) as bar:
+            for batch in _served(service, todo, tuning) if arm.served else _local(place, todo):
+                made = [vector_of(model, *pair) for pair in batch]
+                kept.append(*made)
+                known |= {one.text: one for one in made}
+                bar.update(len(made))
     return [known[digest] for digest in wanted]
 
 

@@ -10,11 +10,11 @@ from attrs import frozen
 from pibench import digests, storage
 from pibench.errors import Incomplete
 from pibench.records import Record, Setup
-from pibench.stages.asking import Exchange, Unanswered
 from pibench.stages.rag.metrics import METRICS, Finding, Findings
 from pibench.stages.rag.samples import Sample
 from pibench.stages.rag.vectors import Vector
 from pibench.stages.score import SCORE_DECIMALS
+from pibench.tasks.attempt import Exchange, Unanswered
 
 FOLDER = "evidence"
 FACTS = f"{FOLDER}/rag.json"

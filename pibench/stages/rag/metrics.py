@@ -6,8 +6,9 @@ from typing import Protocol
 import attrs
 from attrs import frozen
 
-from pibench.stages.asking import Talk, Unanswered
 from pibench.stages.rag import prompts
+from pibench.tasks.attempt import Unanswered
+from pibench.tasks.item import Talk
 from scoring import rag
 
 # Raise this with any change to a prompt, a formula or an output file.
@@ -114,8 +115,10 @@ METRICS = {
         talks=lambda one: [_suggested(one)],
         pairs=lambda one, findings: [(one.question, guess.text) for guess in findings[0]],
         formula=lambda findings, cosines: rag.relevancy(cosines, [not one for one in _holding(*findings)]),
-        words=("committed", "noncommittal"),
-        headings=("Questions that the answer suggests, and their cosine to the real one",),
+        words=("definite", "evasive"),
+        headings=(
+            "Whether the answer is definite, the question that it suggests, and its cosine to the real one",
+        ),
     ),
     "context_precision": Metric(
         talks=lambda one: [_useful(one, rank) for rank in range(len(one.contexts))],

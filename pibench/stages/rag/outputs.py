@@ -9,7 +9,7 @@ from pibench.stages.rag.metrics import METRICS
 from pibench.stages.rag.samples import LABELS, Sample
 from pibench.stages.report import formats
 from pibench.stages.report.document import Prose, Section, Table, styled
-from pibench.stages.wording import counted, shown
+from pibench.wording import counted, shown
 
 
 def derive(scores: Scores) -> Iterator[tuple[str, bytes]]:
@@ -33,7 +33,7 @@ def derive(scores: Scores) -> Iterator[tuple[str, bytes]]:
         "summary.md",
         formats.markdown(facts.scenario_name, "", [Section("", "Scores", [table, *map(Prose, notes)])]),
     )
-    context = {"table": table, "notes": notes, "scores": scores, "metrics": METRICS, "shown": shown}
+    context = {"means": table, "notes": notes, "scores": scores, "metrics": METRICS, "shown": shown}
     yield "index.html", pages.render(Path(__file__).parent / "page", facts.scenario_name, {}, **context)
 
 
@@ -52,10 +52,11 @@ def _notes(scores: Scores, invalid: int) -> list[str]:
     models = {"Judge": facts.judge_model, "Embeddings": facts.embedding_model}
     return [
         "A row fails when it is invalid or its judgement is. "
-        "The bounds give every failed row the worst and the "
-        "best score, so they are no confidence interval.",
+        "The bounds give every failed row the worst score (0, or −1 for a cosine) and the best, "
+        "so they are no "
+        "confidence interval.",
         f"{counted(len(scores.samples), 'row')} of {facts.dataset}, {facts.mode}: {invalid:,} invalid. "
-        f"{facts.rejected:,} more were rejected in review, and left out.",
+        f"Rejected in review, and left out: {facts.rejected:,}.",
         " ".join(f"{role}: {name}." for role, name in models.items() if name)
         + " The verdicts are model-labelled, and no better than the judge.",
     ]

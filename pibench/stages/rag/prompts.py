@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pibench.records import Message
-from pibench.stages.asking import Form, Talk, fields, for_json, text_of
+from pibench.stages.asking import Form, fields, for_json, text_of
+from pibench.tasks.item import Talk
 
 QUESTIONS = 3
 _REASON, _YES_OR_NO = text_of(200), {"type": "boolean"}

@@ -84,7 +84,7 @@ def read_samples(path: Path, scenario: Scenario) -> tuple[list[Sample], int]:
         )
         samples.append(sample.answered(row["answer"], _contexts(path, row)) if offline else sample)
     if repeated := [name for name, count in Counter(one.id for one in samples).items() if count > 1]:
-        raise BadInput(f"{path} repeats these values of sample_id:", repeated[:50])
+        raise BadInput(f"{path} repeats these values of sample_id:", repeated)
     if not samples:
         raise BadInput(f"{path} has no rows to evaluate ({rejected} are rejected).")
     return samples[: scenario.runtime.max_samples], rejected

@@ -6,10 +6,10 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import digests, storage, tables
+from pibench import digests, folders, progress, storage, tables
 from pibench.engine.jobs import Tuning
 from pibench.errors import PibenchError
-from pibench.stages import progress, settings
+from pibench.stages import settings
 from pibench.stages.named_model import Model, arm_named
 from pibench.stages.rag import adapters, cited
 from pibench.stages.rag.embedding import embedded
@@ -19,8 +19,9 @@ from pibench.stages.rag.samples import Sample, read_samples
 from pibench.stages.rag.scenario import Scenario, read_scenario
 from pibench.stages.rag.sealing import SNAPSHOT, manifest_of
 from pibench.stages.report.manifest import MANIFEST
-from pibench.stages.runs import new_run_id, write_folder
 from pibench.study.events import now
+
+JOURNAL = "journal"
 
 
 @frozen(kw_only=True)
@@ -37,7 +38,7 @@ class Evaluated:
 
 def evaluate(path: Path, tuning: Tuning) -> Evaluated:
     settings.load_dotenv()
-    scenario, folder, started = read_scenario(path), path.parent, now()
+    scenario, folder = read_scenario(path), path.parent
     out, runtime = folder / scenario.output_dir, scenario.runtime
     tuning = attrs.evolve(
         tuning,
@@ -45,51 +46,54 @@ def evaluate(path: Path, tuning: Tuning) -> Evaluated:
         timeout=tuning.timeout
         or settings.seconds_in("RAGAS_METRIC_TIMEOUT_SECONDS", "OPENAI_TIMEOUT_SECONDS"),
     )
-    samples, rejected = read_samples(folder / scenario.dataset, scenario)
+    rows = read_samples(folder / scenario.dataset, scenario)
     # Before the application is asked, so that a missing key wastes none of its answers.
-    judge = (
-        Model(arm_named(scenario.judge_model, folder), out / "journal", tuning)
-        if scenario.judge_model
-        else None
+    name = scenario.judge_model
+    judge = Model(arm_named(name, folder), out / JOURNAL, tuning) if name else None
+    with folders.exclusive(out / JOURNAL):
+        evidence = _gathered(scenario, folder, *rows, judge, tuning)
+    scores = evidence.scores()
+    files = {**evidence.files(), SNAPSHOT: scenario.snapshot(), **dict(derive(scores))}
+    manifest = manifest_of(scores, {name: digests.of_bytes(one) for name, one in files.items()})
+    files[MANIFEST] = storage.json_bytes(manifest)
+    folders.write_folder(out / evidence.facts.run_id, files)
+    return Evaluated(
+        means=scores.means(),
+        invalid=sum(bool(one.error) for one in evidence.samples),
+        rejected=evidence.facts.rejected,
+        judge_calls=judge.fresh if judge else 0,
+        seal=digests.of_bytes(files[MANIFEST]),
+        path=(out / evidence.facts.run_id).resolve(),
     )
+
+
+def _gathered(
+    scenario: Scenario,
+    folder: Path,
+    samples: list[Sample],
+    rejected: int,
+    judge: Model | None,
+    tuning: Tuning,
+) -> Evidence:
+    out, started, setup = folder / scenario.output_dir, now(), judge.setup if judge else None
     embedder = arm_named(scenario.embedding_model, folder) if scenario.embedding_model else None
-    samples, run_id = _answered(scenario, folder, samples, tuning), new_run_id()
+    samples, run_id = _answered(scenario, folder, samples, tuning), folders.timestamp()
     try:
-        judging = Judging(samples, scenario.metrics, judge.setup if judge else None)
+        judging = Judging(samples, scenario.metrics, setup)
         if judge:
             judge.finish(judging.exchanges)
-        vectors = embedded(embedder, judging.texts_to_embed(), out / "journal", tuning) if embedder else []
+        vectors = embedded(embedder, judging.texts_to_embed(), out / JOURNAL, tuning) if embedder else []
     except (PibenchError, KeyboardInterrupt):
         if scenario.app_adapter and scenario.app_adapter.callable not in cited.NAMES:
             _keep_answers(samples, out / f"{run_id}-unjudged.jsonl")
         raise
+    names = ("scenario_name", "mode", "judge_model", "embedding_model", "dataset", "metrics")
+    stated = {name: getattr(scenario, name) for name in names}
     facts = Facts(
-        **{
-            name: getattr(scenario, name)
-            for name in ("scenario_name", "mode", "judge_model", "embedding_model", "dataset", "metrics")
-        },
-        run_id=run_id,
-        started_at=started,
-        finished_at=now(),
-        rejected=rejected,
-        judge=judge.setup if judge else None,
+        **stated, run_id=run_id, started_at=started, finished_at=now(), rejected=rejected, judge=setup
     )
     records = {record.request: record for exchange in judging.exchanges for record in exchange.records}
-    evidence = Evidence(facts, samples, list(records.values()), vectors)
-    scores = evidence.scores()
-    files = {**evidence.files(), SNAPSHOT: scenario.snapshot(), **dict(derive(scores))}
-    files[MANIFEST] = storage.json_bytes(
-        manifest_of(scores, {name: digests.of_bytes(one) for name, one in files.items()})
-    )
-    write_folder(out / run_id, files)
-    return Evaluated(
-        means=scores.means(),
-        invalid=sum(bool(one.error) for one in samples),
-        rejected=rejected,
-        judge_calls=judge.fresh if judge else 0,
-        seal=digests.of_bytes(files[MANIFEST]),
-        path=(out / run_id).resolve(),
-    )
+    return Evidence(facts, samples, list(records.values()), vectors)
 
 
 def _answered(scenario: Scenario, folder: Path, samples: list[Sample], tuning: Tuning) -> list[Sample]:
@@ -98,7 +102,7 @@ def _answered(scenario: Scenario, folder: Path, samples: list[Sample], tuning: T
     concurrency = scenario.runtime.app_concurrency or scenario.runtime.batch_size
     if adapter.type == "http" or adapter.callable not in cited.NAMES:
         return adapters.answer_all(adapter, folder, samples, concurrency)
-    arguments, journal = adapters.static_arguments(adapter, folder), folder / scenario.output_dir / "journal"
+    arguments, journal = adapters.static_arguments(adapter, folder), folder / scenario.output_dir / JOURNAL
     return cited.answer_all(
         arguments,
         scenario.judge_model,

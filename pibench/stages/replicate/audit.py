@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import attrs
 from attrs import frozen
 
+from pibench import progress
 from pibench.backends import LocatedArm, loaded_together
 from pibench.records import Record, Request
-from pibench.stages import progress
 from pibench.stages.replicate.original import Original, Rig, Sample
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
+from pibench.collector import collecting_rarely
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
 from pibench.stages.replicate.audit import Audit
@@ -13,6 +14,7 @@ from pibench.stages.replicate.regenerate import Replication, regenerate
 from pibench.study.protocol import Engine
 
 
+@collecting_rarely()
 def replicate(
     report: str | Path,
     *,

@@ -11,7 +11,7 @@ from pibench import digests
 from pibench.backends import LocatedArm, numerics_of
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
-from pibench.stages.check import opened, require_sealed
+from pibench.stages.check import sealed_study
 from pibench.stages.score import Scores, score
 from pibench.stages.setups import located_arms, require_current, setups_of
 from pibench.study import Study
@@ -73,9 +73,7 @@ class Original:
 @contextmanager
 def original(report: Path, published_seal: str | None = None, run_scorer: bool = False) -> Iterator[Original]:
     """Open a report's folder or archive. Nothing is written into it."""
-    with opened(report) as root:
-        sealed = require_sealed(root, published_seal)
-        study = Study(root / "study", "rerun" if run_scorer else "recorded")
+    with sealed_study(report, published_seal, "rerun" if run_scorer else "recorded") as (study, sealed):
         study.require_locked()
         require_current(study)
         if study.protocol.redacted:

@@ -10,9 +10,9 @@ from pibench.stages.report.document import Forest, Table
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.forest import draw
 from pibench.stages.report.methods import methods
-from pibench.stages.report.snapshot import Inputs
+from pibench.stages.report.snapshot import INPUTS, Inputs
 
-VERDICTS, RESULTS, INPUTS = "verdicts.jsonl", "results.json", "inputs.json"
+VERDICTS, RESULTS = "verdicts.jsonl", "results.json"
 PAGE_ROWS = 500
 
 
@@ -28,7 +28,7 @@ def derive(findings: Findings, shown_figures: Mapping[str, bytes]) -> Iterator[t
             yield f"tables/{block.name}.csv", formats.csv(block)
             yield f"tables/{block.name}.tex", formats.latex(block)
         elif isinstance(block, Forest):
-            yield block.file, (figure := draw(block.contrasts))
+            yield block.file, (figure := draw(block.contrasts, findings.lock.plan.confidence))
             images[block.file] = base64.b64encode(shown_figures.get(block.file, figure)).decode()
     yield "methods.txt", f"{methods(findings)}\n".encode()
     yield "report.md", formats.markdown(protocol.title, protocol.description, front + back)

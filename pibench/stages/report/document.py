@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from attrs import frozen
 
 from pibench.stages.analysis import Contrast
-from pibench.stages.wording import Style, shown
+from pibench.wording import Style, shown
 
 
 @frozen

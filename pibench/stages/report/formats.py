@@ -6,7 +6,7 @@ from typing import Any
 
 from pibench import tables
 from pibench.stages.report.document import Block, Forest, Section, Table
-from pibench.stages.wording import one_line
+from pibench.wording import one_line
 
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}

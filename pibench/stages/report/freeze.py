@@ -1,28 +1,28 @@
 """Write a report, whole or not at all, and never over another."""
 
 import itertools
-import tempfile
 from pathlib import Path
 
 import attrs
 from attrs import frozen
 
-from pibench import digests, journal, storage
+from pibench import archives, digests, folders, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.report import snapshot
-from pibench.stages.report.archive import write_archive
 from pibench.stages.report.derive import derive
 from pibench.stages.report.findings import Findings
-from pibench.stages.report.manifest import MANIFEST, Manifest, installed_versions, numerics_of
+from pibench.stages.report.manifest import MANIFEST, Manifest, engines_of, installed_versions
 from pibench.stages.report.methods import methods
 from pibench.stages.report.redact import redacted_copy
 from pibench.stages.report.results import Results, results_of
 from pibench.stages.report.sections import summary
 from pibench.stages.score import Scores, score
 from pibench.stages.setups import require_current
-from pibench.stages.wording import one_line
 from pibench.study import Study
 from pibench.study.events import now
+from pibench.wording import one_line
+
+ARCHIVE_FOLDER = "report"
 
 
 @frozen(kw_only=True)
@@ -38,18 +38,22 @@ class Frozen:
     methods: str
 
 
-def report(study: Study, out: Path | None = None, redact: bool | None = None) -> Frozen:
-    """Unless told otherwise, a private study's report is redacted."""
+def report(
+    study: Study, out: Path | None = None, redact: bool | None = None, scores: Scores | None = None
+) -> Frozen:
+    """Unless told otherwise, a private study's report is redacted. Give `scores` if they are at hand."""
     study.require_locked()
     require_current(study)
     if out is not None:
         _require_free(study, out)
-    with journal.exclusive(study.runs):
-        scores, results = _compared(study)
+    with folders.exclusive(study.runs):
+        scores = scores or score(study)
+        results = results_of(study, scores)
+        _note_comparison(study, results.digest, scores.seconds)
         if not (study.protocol.private if redact is None else redact):
             return _freeze(study, scores, results, out or _fresh_path(study, results.digest))
-        with tempfile.TemporaryDirectory(prefix=".redacted-", dir=study.runs) as folder:
-            copy = redacted_copy(study, scores, Path(folder))
+        with folders.scratch(study.runs) as folder:
+            copy = redacted_copy(study, scores, folder)
             results = results_of(copy, scores := score(copy))
             timed = storage.read_json(snapshot.scoring_path(study), snapshot.Scoring)
             storage.write_json(
@@ -58,20 +62,14 @@ def report(study: Study, out: Path | None = None, redact: bool | None = None) ->
             return _freeze(copy, scores, results, out or _fresh_path(study, results.digest))
 
 
-def _compared(study: Study) -> tuple[Scores, Results]:
-    scores = score(study)
-    results = results_of(study, scores)
-    _note_comparison(study, results.digest, scores.seconds)
-    return scores, results
-
-
 def _freeze(study: Study, scores: Scores, results: Results, path: Path) -> Frozen:
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        tree, archive = Path(scratch, "tree"), Path(scratch, "archive")
+    with folders.scratch(path.parent) as scratch:
+        tree, archive = scratch / "tree", scratch / "archive"
         findings = _copy(study, scores, results, tree)
-        write_archive(tree, _seal(findings, tree), archive)
+        names = sorted(_seal(findings, tree))
+        with storage.replacing(archive) as file:
+            archives.write(file, {f"{ARCHIVE_FOLDER}/{name}": tree / name for name in names})
         made = _describe(findings, path, digests.of_file(tree / MANIFEST))
         tree.rename(path)
         archive.rename(made.archive)
@@ -105,9 +103,7 @@ def _fresh_path(study: Study, digest: str) -> Path:
 
 def _note_comparison(study: Study, digest: str, seconds: float) -> None:
     """Reporting again with nothing new changes no file, and so gives the same seal."""
-    detail, last = f"results digest {digest}", study.events.read()[-1:]
-    if [(event.kind, event.detail) for event in last] != [(study.comparison_event, detail)]:
-        study.log(study.comparison_event, detail)
+    study.log_once(study.comparison_event, f"results digest {digest}")
     path = snapshot.scoring_path(study)
     if not path.exists() or storage.read_json(path, snapshot.Scoring).results_digest != digest:
         storage.write_json(path, snapshot.Scoring(results_digest=digest, seconds=seconds))
@@ -123,7 +119,7 @@ def _copy(study: Study, scores: Scores, results: Results, tree: Path) -> Finding
         raise Mismatch("Files differ from those that the study ran with. Restore them.", changes)
     copy = Study(tree / snapshot.FOLDER)
     copy.require_locked()
-    return Findings(copy, scores, results, installed_versions(numerics_of(scores)), inputs)
+    return Findings(copy, scores, results, installed_versions(engines_of(scores)), inputs)
 
 
 def _seal(findings: Findings, tree: Path) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from pibench.backends.images import read_image
+from pibench.stages.analysis.problems import REVIEW_SCORE
 from pibench.stages.report.findings import Findings
 from pibench.stages.score import Scored
 from pibench.tasks.item import Span
@@ -30,10 +31,15 @@ def _tasks(findings: Findings) -> dict[str, dict[str, list[Scored]]]:
 
 def overview(findings: Findings) -> dict[str, Any]:
     """For each task and arm, each item's place in the list of distinct `results`."""
-    results = _Numbered()
+    results, review = _Numbered(), findings.results.review
+    unblinded = review.state == "unblinded"
+    usable = {(one.arm, one.task, one.item): one.usable for one in review.items if unblinded}
 
     def number(one: Scored) -> int:
-        return results((one.attempt.item.kind, one.verdict.outcome, tuple(one.verdict.scores.items())))
+        attempt, scores = one.attempt, tuple(one.verdict.scores.items())
+        if (known := usable.get((attempt.arm, attempt.task, attempt.item.id))) is not None:
+            scores += ((REVIEW_SCORE, float(known)),)
+        return results((attempt.item.kind, one.verdict.outcome, scores))
 
     tasks = [
         {"name": name, "arms": list(arms), "results": [list(map(number, group)) for group in arms.values()]}
@@ -53,7 +59,7 @@ def overview(findings: Findings) -> dict[str, Any]:
         "endpoints": [
             {"name": one.name, "task": one.task, "score": one.score, "kinds": one.kinds}
             for one in plan.endpoints
-            if one.source == "program"
+            if one.source == "program" or unblinded
         ],
     }
 

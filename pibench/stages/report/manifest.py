@@ -48,7 +48,7 @@ def installed_versions(numerics: str) -> Versions:
     )
 
 
-def numerics_of(scores: Scores) -> str:
+def engines_of(scores: Scores) -> str:
     setups = {scored.attempt.arm: scored.attempt.setup for scored in scores.attempts}
     engines = {f"{one.numerics.engine} {one.numerics.version}" for one in setups.values() if one}
     return ", ".join(sorted(engines)) or "none"

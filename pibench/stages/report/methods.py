@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pibench import stats
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.timeline import order_of_lock
-from pibench.stages.wording import counted, listed, one_line, percent
+from pibench.wording import counted, listed, one_line, percent
 
 
 def methods(findings: Findings) -> str:
@@ -46,8 +46,11 @@ def _design(findings: Findings) -> str:
     requests = (request for one in findings.scores.attempts for request in one.attempt.requests)
     decoding = protocol.decoding + " or seeded" * any(request.sampling for request in requests)
     precision = f" in {protocol.dtype}" * all(arm.backend == "huggingface" for arm in protocol.arms)
+    imported = len(protocol.imported_arms)
+    others = f", and {counted(imported, 'arm')} of imported outputs," * bool(imported)
     return (
-        f"We evaluated {counted(len(protocol.generated_arms), 'arm')} built on {listed(list(models))} "
+        f"We evaluated {counted(len(protocol.generated_arms), 'arm')} built on "
+        f"{listed(list(models))}{others} "
         f"with pibench {versions.pibench} (engine and version: {versions.numerics}; {decoding} "
         f"decoding{precision}) on {listed(list(tasks.values()))}."
     )
@@ -65,7 +68,7 @@ def _own_scorers(findings: Findings) -> Iterator[str]:
         if task.scorer:
             yield (
                 f"Answers to {name} were scored by the authors' own function, {task.scorer}, which pibench "
-                "did not audit and which `pibench check` runs only with --run-scorer."
+                "did not audit, and which its check runs only when asked."
             )
 
 
@@ -83,7 +86,8 @@ def unverified(findings: Findings) -> Iterator[str]:
         names = sorted({one.model for one in served} - {""}) or ["no model name"]
         left_out = Counter(name for one in served for name in one.not_applied)
         yield (
-            f"{arm.name} was answered through {arm.backend} by a server, which reported {listed(names)}. "
+            f"The answers of {arm.name} came from a server ({arm.backend} API), "
+            f"which named its model {listed(names)}. "
             "That cannot be verified, and its outputs may not repeat."
         ) + "".join(
             f" Its {name} was not applied to {counted(count, 'answer')}." for name, count in left_out.items()
@@ -101,7 +105,7 @@ def _family(findings: Findings) -> str:
         return "No confirmatory test was planned."
     waiting = sum(test.not_evaluated is not None for test in tests)
     rest = f", of which {waiting} could not be evaluated and remained in the family" if waiting else ""
-    return f"The Holm family had {counted(len(tests), 'test')}{rest}."
+    return f"{stats.DESCRIPTION_OF_TESTS} The family had {counted(len(tests), 'test')}{rest}."
 
 
 def _review(findings: Findings) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 import scoring
-from pibench import digests, storage
+from pibench import storage
 from pibench.banks import bank_bytes, read_banks
 from pibench.errors import BadInput
 from pibench.records import Record
@@ -46,7 +46,7 @@ def _redacted_record(study: Study, scored: Scored) -> Record:
         token_ids=(),
         logprobs=(),
         unlisted_tokens=record.output_tokens,
-        prompt_sha256=digests.of_value(record.science()),
+        prompt_sha256=record.science(),
         thinking_open=False,
         served=record.served and attrs.evolve(record.served, reasoning=""),
     )

@@ -1,20 +1,21 @@
 """The copy of a study that a report holds. A copy of that copy has the same files."""
 
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from attrs import frozen
 
 from pibench import digests, storage
 from pibench.environment import LOCK_VARIANTS
+from pibench.journal import Journal
 from pibench.stages.review import report_files
 from pibench.stages.score import Scores
 from pibench.study import Study, model_files
 from pibench.study.bindings import Bound
-from pibench.study.run import JournalledStep
 
-FOLDER = "study"
+FOLDER, INPUTS = "study", "inputs.json"
 
 
 @frozen(kw_only=True)
@@ -42,7 +43,18 @@ class AdapterFile:
     name: str
 
 
-Content = Path | bytes | AdapterFile
+@frozen
+class KeptLines:
+    """The entries of a journal that are in use, as they are stored."""
+
+    journal: Journal[Any]
+    kept: list[bool]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return compress(self.journal.lines(), self.kept)
+
+
+Content = Path | bytes | AdapterFile | KeptLines
 
 
 def scoring_path(study: Study) -> Path:
@@ -59,14 +71,15 @@ def contents(study: Study, scores: Scores) -> dict[str, Content]:
     ]
     kept = [study.lock_path, study.run_path, scoring_path(study), *study.data_files(), *report_files(study)]
     kept += [path for path in evidence if path.is_file()]
-    used = {record.request: record for scored in scores.attempts for record in scored.attempt.records}
+    attempts = [scored.attempt for scored in scores.attempts]
+    used = {id(record) for attempt in attempts for record in attempt.records}
     files: dict[str, Content] = {
         **{f"configs/{path.name}": path for path in configs},
         **{path.relative_to(study.root).as_posix(): path for path in kept},
         **dict(_local_adapters(study)),
-        "runs/records.jsonl": storage.lines_bytes(used.values()),
+        "runs/records.jsonl": KeptLines(study.records, [id(record) in used for record in scores.journal]),
     }
-    if steps := storage.lines_bytes(_steps(scores)):
+    if steps := storage.lines_bytes(step for one in attempts for step in one.journalled_steps()):
         files["runs/steps.jsonl"] = steps
     return {f"{FOLDER}/{name}": files[name] for name in sorted(files)}
 
@@ -74,18 +87,25 @@ def contents(study: Study, scores: Scores) -> dict[str, Content]:
 def digest_of(content: Content) -> str:
     if isinstance(content, AdapterFile):
         return content.adapter.files[content.name]
-    return digests.of_bytes(content) if isinstance(content, bytes) else digests.of_file(content)
+    if isinstance(content, Path):
+        with storage.reading(content):
+            return digests.of_file(content)
+    return digests.of_pieces(_pieces(content))
+
+
+def _pieces(content: bytes | KeptLines) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def write(study: Study, content: Content, target: Path) -> None:
     """An adapter's file that has gone is left out, for the comparison of digests to name."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, AdapterFile):
         content = model_files.locate(study.root, content.adapter, "adapter") / content.name
-    if isinstance(content, bytes):
-        target.write_bytes(content)
+    if not isinstance(content, Path):
+        with storage.replacing(target) as file:
+            file.writelines(_pieces(content))
     elif content.is_file():
-        shutil.copyfile(content, target)
+        storage.copy(content, target)
 
 
 def _local_adapters(study: Study) -> Iterator[tuple[str, AdapterFile]]:
@@ -98,17 +118,3 @@ def _local_adapters(study: Study) -> Iterator[tuple[str, AdapterFile]]:
                     "data/adapters", model_files.digest_of(bound.files, model_files.ADAPTER)
                 )
             yield from ((str(place / name), AdapterFile(bound, name)) for name in bound.files)
-
-
-def _steps(scores: Scores) -> Iterator[JournalledStep]:
-    for attempt in (scored.attempt for scored in scores.attempts):
-        for number, step in enumerate(attempt.trail.steps, 1):
-            yield JournalledStep(
-                arm=attempt.arm,
-                task=attempt.task,
-                item=attempt.item.id,
-                opening=attempt.requests[0].digest if attempt.requests else "",
-                number=number,
-                node=step.node,
-                detail=step.detail,
-            )

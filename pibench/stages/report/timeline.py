@@ -31,7 +31,7 @@ def blinding_warnings(events: Sequence[Event], state: State) -> Iterator[Prose]:
     if state in ("exported", "imported", "locked"):
         yield Prose(
             "A blinded review is under way, and this report names the arm behind every answer. "
-            "Keep it from the reviewers until `pibench review unblind`.",
+            "Keep it from the reviewers until the review is unblinded.",
             "warning",
         )
     elif state == "unblinded" and "review_locked" in kinds:

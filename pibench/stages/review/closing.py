@@ -4,6 +4,7 @@ from attrs import frozen
 
 from pibench import digests, storage
 from pibench.errors import BadInput, Incomplete
+from pibench.stages.review.deliveries import is_reviewed
 from pibench.stages.review.results import ReviewResults
 from pibench.stages.review.rounds import Round, Seal, require_round, writing
 from pibench.stages.review.tally import Panel, review_results
@@ -54,7 +55,7 @@ def unblind(study: Study) -> ReviewResults:
             raise BadInput("The review is not locked, so it stays blind. Run `pibench review lock` first.")
         # The rule for "usable" must be fixed before anyone sees what it gives.
         study.require_locked()
-        key, scores = current.key(), score(study)
+        key, scores = current.key(), score(study, is_reviewed)
         # Logged first, so that a crash cannot leave the key open with no record of it.
         if state == "locked":
             current.log("unblinded", f"key {current.manifest.key}")

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from pibench import digests, storage
-from pibench.stages.score import Scores
+from pibench.stages.score import Scored, Scores
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Exhibit
 
@@ -17,14 +17,19 @@ class Delivery:
     digest: str | None
 
 
+def is_reviewed(attempt: Attempt) -> bool:
+    return attempt.item.reviewed
+
+
 def deliveries_of(scores: Scores) -> list[Delivery]:
     """One for every attempt at an item of a reviewed kind."""
-    return [_delivery(scored.attempt) for scored in scores.attempts if scored.attempt.item.reviewed]
+    return [_delivery(scored) for scored in scores.attempts if is_reviewed(scored.attempt)]
 
 
-def _delivery(attempt: Attempt) -> Delivery:
-    exhibit = attempt.item.exhibit(attempt.trail)
-    if exhibit.answer is None:
+def _delivery(scored: Scored) -> Delivery:
+    """Text that was cut off or refused is a failure, as it is for the program."""
+    attempt, exhibit = scored.attempt, scored.attempt.item.exhibit(scored.attempt.trail)
+    if scored.verdict.outcome != "answered":
         return Delivery(attempt, exhibit, None)
     return Delivery(
         attempt, exhibit, digests.of_value([attempt.task, attempt.item.id, storage.plain(exhibit)])

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pibench import digests, storage
 from pibench.errors import BadInput, Mismatch
-from pibench.stages.review.deliveries import Delivery, deliveries_of
+from pibench.stages.review.deliveries import Delivery, deliveries_of, is_reviewed
 from pibench.stages.review.masking import MASK, Masker
 from pibench.stages.review.packet import Case, Entry, packet_digest, packet_files
 from pibench.stages.review.rounds import Key, Manifest, Round, latest_round, writing
@@ -42,7 +42,7 @@ def export(study: Study, new_round: str | None = None, also_masked: Sequence[str
     """Write the latest round's packet again, or start a round: the first, or one with a reason."""
     if not all(text.strip() for text in [*also_masked, *([] if new_round is None else [new_round])]):
         raise BadInput("--new-round needs a reason and --mask needs a word. Found empty text.")
-    attempts = deliveries_of(score(study))
+    attempts = deliveries_of(score(study, is_reviewed))
     delivered = {one.digest: one for one in attempts if one.digest}
     if not delivered:
         raise BadInput(f"Nothing to review: {len(attempts)} attempts at reviewed items, and no delivery.")

@@ -2,7 +2,6 @@
 
 import re
 import reprlib
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast, get_args
@@ -17,6 +16,7 @@ from pibench.stages.review.rubric import NAMES
 from pibench.stages.review.tally import Panel
 from pibench.study import Study
 from pibench.tables import Row, Table, read_table
+from scoring.characters import normalised
 
 # The version of the file that the page saves. A spreadsheet has no such column.
 _FORMAT = "1"
@@ -64,9 +64,9 @@ def import_scores(
 def _store(current: Round, new: Submission) -> str:
     number = max((int(path.stem) for path in current.import_paths()), default=0) + 1
     path = current.folder / "imports" / f"{number:04d}.json"
-    storage.write_json(path, new)
     scored = len(Panel([new]).points)
     current.log("review_imported", f"{path.name}, {scored} scored by {new.reviewer} ({new.kind})")
+    storage.write_json(path, new)
     return str(path)
 
 
@@ -105,7 +105,7 @@ def _submission(
 def _stated(table: Table, column: str, option: str, problems: list[str]) -> str:
     """The one value that the option and the column's filled cells agree on."""
     texts = [option, *(row.cells.get(column, "") for row in table.rows)]
-    tidy = (unicodedata.normalize("NFC", " ".join(text.split())) for text in texts)
+    tidy = (normalised("NFC", " ".join(text.split())) for text in texts)
     values = list({text.casefold(): text for text in tidy if text}.values())
     if len(values) > 1:
         found = ", ".join(map(reprlib.repr, values[:5]))
@@ -139,7 +139,7 @@ def _ratings(table: Table, current: Round, problems: list[str]) -> dict[str, Rat
 
 def _points(row: Row, problems: list[str]) -> tuple[int, ...] | None:
     # NFKC, for the full-width digits that a Chinese or Japanese keyboard types.
-    texts = {name: unicodedata.normalize("NFKC", row[name]).strip() for name in NAMES}
+    texts = {name: normalised("NFKC", row[name]).strip() for name in NAMES}
     if not any(texts.values()):
         return None
     points = []

@@ -12,7 +12,7 @@ from attrs import frozen
 
 from pibench import digests, storage
 from pibench.errors import Incomplete, Mismatch
-from pibench.journal import exclusive
+from pibench.folders import exclusive
 from pibench.stages.review.results import ReviewerKind, State
 from pibench.stages.review.rubric import NAMES, POINTS
 from pibench.study import Study
@@ -96,7 +96,7 @@ class Round:
         return f"round {self.number} ({self.manifest.id})"
 
     def log(self, kind: EventKind, detail: str) -> None:
-        self.study.log(kind, f"{self.label}: {detail}")
+        self.study.log_once(kind, f"{self.label}: {detail}")
 
     def logged(self, kind: EventKind) -> list[str]:
         details = (event.detail for event in self.study.events.read() if event.kind == kind)
@@ -155,7 +155,7 @@ def latest_round(study: Study) -> Round | None:
 
 def require_round(study: Study) -> Round:
     if (latest := latest_round(study)) is None:
-        raise Incomplete(f"{study.root} has no review yet. Run `pibench review export`.")
+        raise Incomplete("The study has no review yet. Run `pibench review export`.")
     return latest
 
 

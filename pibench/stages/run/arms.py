@@ -12,7 +12,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from pibench import digests
+from pibench import digests, progress
 from pibench.errors import BadInput
 from pibench.stages.run.order import Order, Sources
 from pibench.study import model_files
@@ -103,10 +103,8 @@ class Arms:
         return Source(part, place, folder=folder)
 
     def _model_digest(self, folder: Path) -> str:
-        stats = {path.name: path.stat() for path in folder.iterdir() if path.is_file()}
-        state = digests.of_value(
-            {name: [one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns] for name, one in stats.items()}
-        )
+        files = (path for path in folder.iterdir() if path.is_file())
+        state = digests.of_value({path.name: digests.state_of(path) for path in files})
         self.model_digests[state] = self._known.get(state) or digests.of_value(
             model_files.bind(Path(), str(folder), None, "model").files
         )
@@ -135,6 +133,10 @@ def _candidates(order: Order) -> Iterator[tuple[str | None, str, Part]]:
                 (label and f"{label}-{one.name}", str(one), _part_in(one) or part) for one in checkpoints
             )
         else:
+            if folder and _checkpoints_in(folder):
+                progress.notice(
+                    f"{given} is used as it was last saved. Name its checkpoint-* folders to add them."
+                )
             yield label, given, (folder and _part_in(folder)) or part
 
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from pibench import storage
+from pibench import progress, storage
 from pibench.banks import bank_bytes
 from pibench.errors import BadInput
-from pibench.stages import progress
 from pibench.stages.run.arms import BASE, Arms, Contender, Source
 from pibench.stages.run.folder import PLAN, PROTOCOL, Content, Folder
 from pibench.stages.run.order import Order

@@ -2,19 +2,20 @@
 
 from attrs import evolve
 
-from pibench import digests, environment, journal
+from pibench import digests, environment, folders, progress
 from pibench.banks.own_scorer import Function
-from pibench.stages import progress
+from pibench.collector import collecting_rarely
 from pibench.stages.run.design import Draft, draft
 from pibench.stages.run.folder import Folder
 from pibench.stages.run.order import Order, taking
 from pibench.stages.run.result import Estimate, RunResult
-from pibench.stages.wording import one_line
 from pibench.study.protocol import Engine
 from pibench.tasks.custom import CustomItem
+from pibench.wording import one_line
 
 
 @taking(Order)
+@collecting_rarely()
 def run(order: Order) -> RunResult:
     """Make a study from a table of questions, take it to its report, and say what it found.
 
@@ -26,7 +27,7 @@ def run(order: Order) -> RunResult:
     if folder.changes(contents):
         _try_scorer(drafted)
     machine = _machine(order, engine)
-    with journal.exclusive(folder.root):
+    with folders.exclusive(folder.root):
         folder.write(contents)
         folder.link(drafted.arms.links)
         folder.note(model_digests=drafted.arms.model_digests)
@@ -40,6 +41,7 @@ def run(order: Order) -> RunResult:
 
 
 @taking(Order)
+@collecting_rarely()
 def dry_run(order: Order) -> Estimate:
     """Check what `run` would be given, and count its items, tokens and memory. Writes nothing."""
     drafted = _drafted(order)

@@ -10,6 +10,7 @@ import transformers
 
 from pibench.backends.chat import Chat
 from pibench.banks import clusters_of
+from pibench.engine.invariant.lora import read_loras
 from pibench.engine.loading import read_config
 from pibench.errors import BadInput
 from pibench.stages.run.design import Draft
@@ -32,8 +33,11 @@ def estimate(draft: Draft) -> Estimate:
         context = getattr(text, "max_position_embeddings", math.inf)
         over_context += sum(length >= context for length in own)
         caches.append((max(own) + limit) * _cache_bytes_a_token(text))
+        skeleton = _without_weights(text)
         if model not in weights:
-            weights[model] = _weight_bytes(text)
+            weights[model] = int(skeleton.num_parameters()) * _BYTES_A_NUMBER
+        if adapter and engine == "invariant":
+            read_loras(adapter, config, skeleton)
         if adapter:
             weights[model] += sum(path.stat().st_size for path in adapter.glob("adapter_model.safetensors"))
     return Estimate(
@@ -50,13 +54,12 @@ def estimate(draft: Draft) -> Estimate:
     )
 
 
-def _weight_bytes(config: Any) -> int:
+def _without_weights(config: Any) -> Any:
     try:
         with torch.device("meta"):
-            model = transformers.AutoModelForCausalLM.from_config(config)
+            return transformers.AutoModelForCausalLM.from_config(config)
     except ValueError as error:
         raise BadInput(f"This is no language model: {str(error).splitlines()[0]}") from None
-    return int(model.num_parameters()) * _BYTES_A_NUMBER
 
 
 def _cache_bytes_a_token(config: Any) -> int:

@@ -8,9 +8,9 @@ from pibench.stages.infer import Tally
 from pibench.stages.report import Frozen, results_of
 from pibench.stages.run.result import ArmScore, Finding, RunResult
 from pibench.stages.score import Scores
-from pibench.stages.wording import shown
 from pibench.stats import Difference
 from pibench.study import Study
+from pibench.wording import shown
 
 
 def result_of(study: Study, scores: Scores, tallies: Mapping[str, Tally], made: Frozen) -> RunResult:

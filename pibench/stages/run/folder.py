@@ -1,16 +1,14 @@
 """The study's folder. `run` replaces only what it wrote there itself, and only while that is unedited."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from pibench import digests, storage
+from pibench import digests, folders, storage
 from pibench.errors import BadInput
 from pibench.stages.run.result import RunResult
 from pibench.study import Study
-from pibench.study.events import RESULTS_SEEN
 from pibench.study.lock import Lock
 from pibench.study.protocol import Protocol
 
@@ -42,7 +40,10 @@ class Folder:
         self.root = root
         if (root / LEDGER).is_file():
             self.ledger = storage.read_json(root / LEDGER, Ledger)
-        elif root.exists() and (not root.is_dir() or any(path.name != ".lock" for path in root.iterdir())):
+        elif root.exists() and (
+            not root.is_dir()
+            or any(not path.name.startswith((folders.LOCK, ".pibench-")) for path in root.iterdir())
+        ):
             raise BadInput(
                 f"{root} is in use, and `pibench run` did not make it. Name a new folder with --out."
             )
@@ -56,8 +57,7 @@ class Folder:
         return Study(self.root).lock() if self.protocol() and Study(self.root).lock_path.exists() else None
 
     def results_seen(self) -> bool:
-        events = Study(self.root).events.read() if self.protocol() else []
-        return any(event.kind in RESULTS_SEEN for event in events)
+        return bool(self.protocol() and Study(self.root).results_seen())
 
     def changes(self, contents: Mapping[str, Content]) -> list[str]:
         """The files to write or remove. Refuses if that would lose an edit."""
@@ -87,8 +87,7 @@ class Folder:
             elif isinstance(content, bytes):
                 storage.write(path, content)
             else:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(content[0], path.with_name(".copy")).replace(path)
+                storage.copy(content[0], path)
         self.note(files={name: _digest(content) for name, content in contents.items()})
 
     def link(self, links: Mapping[str, Path]) -> None:

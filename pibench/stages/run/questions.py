@@ -21,8 +21,6 @@ from pibench.tasks import KINDS
 from pibench.tasks.single_turn import SingleTurnItem
 from scoring.numeric import allowed_error
 
-MAX_PROBLEMS_LISTED = 200
-
 _NEEDED = {"tool_calls": ["tools"], "citation": ["source"], "evidence_card": ["quantities"]}
 _COLUMN_OF_FIELD = {"prompt": "question"} | dict.fromkeys(
     ["reference", "reference.quote", "also_accepted"], "answer"
@@ -53,10 +51,8 @@ def read_questions(order: Order, task: Task) -> Questions:
     reader = _Reader(kind, cluster, _settings(order, kind), task)
     for number, row in enumerate(table.rows, 1):
         reader.add(number, row)
-    if problems := [*reader.problems, *id_problems(reader.items)]:
-        unlisted = len(problems) - MAX_PROBLEMS_LISTED
-        listed = problems[:MAX_PROBLEMS_LISTED] + [f"and {unlisted:,} more"] * (unlisted > 0)
-        raise BadInput(f"{table.path} cannot be scored as {kind}:", listed)
+    if problems := [*reader.problems, *id_problems(reader.ids)]:
+        raise BadInput(f"{table.path} cannot be scored as {kind}:", problems)
     items, repeated = _repeats_clustered(list(reader.items.values()))
     notes = [f"Scoring: {kind}, chosen from the table. --score names another way."] * (order.score is None)
     if unused := [name for name in table.columns if name not in reader.used]:
@@ -123,14 +119,16 @@ class _Reader:
     def __init__(self, kind: str, cluster: str, settings: Line, task: Task) -> None:
         self._kind, self._cluster, self._settings, self._task = kind, cluster, settings, task
         self.items: dict[str, SingleTurnItem] = {}
+        self.ids: dict[str, str] = {}
         self.problems: list[str] = []
         self.used: set[str] = set()
 
     def add(self, number: int, row: Row) -> None:
         cells = Cells(row, self.used)
-        problems = [f"{name}: the cell is empty" for name in self._needed(row) if not cells[name]]
+        problems = [f"{one}: the cell is empty" for one in self._needed(row) if not cells[one]]
+        name = self.ids[f"line {row.line}"] = cells["id"] or str(number)
         try:
-            line = self._line(cells, cells["id"] or str(number))
+            line = self._line(cells, name)
             if not problems:
                 item = item_from(line, "")
                 assert isinstance(item, SingleTurnItem)

@@ -6,8 +6,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from pibench.stages.wording import counted, one_line, percent, shown
 from pibench.study.protocol import Engine
+from pibench.wording import counted, one_line, percent, shown
 
 _GIB = 2**30
 

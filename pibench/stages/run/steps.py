@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from pibench import progress
+from pibench.banks import read_banks
 from pibench.errors import BadInput, Incomplete
-from pibench.stages import progress
 from pibench.stages.bind import bind
 from pibench.stages.infer import Tally, infer
 from pibench.stages.init import add_replication_files
@@ -12,11 +13,11 @@ from pibench.stages.report import report
 from pibench.stages.run.design import Draft, changes_since
 from pibench.stages.run.findings import result_of
 from pibench.stages.run.result import RunResult
-from pibench.stages.score import score
+from pibench.stages.score import finished_attempts, score
 from pibench.stages.setups import require_current
 from pibench.stages.verify import verify
-from pibench.stages.wording import listed
 from pibench.study import Study
+from pibench.wording import listed
 
 
 def carry_out(draft: Draft, machine: str) -> RunResult:
@@ -33,7 +34,7 @@ def carry_out(draft: Draft, machine: str) -> RunResult:
     for arm, tally in tallies.items():
         progress.notice(f"{arm}: {tally.fresh:,} answers generated, {tally.reused:,} reused.")
     scores = score(study)
-    return result_of(study, scores, tallies, report(study))
+    return result_of(study, scores, tallies, report(study, scores=scores))
 
 
 def _lock(study: Study, draft: Draft) -> None:
@@ -44,7 +45,7 @@ def _lock(study: Study, draft: Draft) -> None:
     if not draft.folder.results_seen():
         lock(study)
         return
-    automatic = f"`pibench run` was repeated, and {changes or 'its options changed'}."
+    automatic = f"The run was repeated, and {changes or 'its options changed'}."
     if lock(study, " ".join(filter(None, [draft.order.amend, automatic]))):
         progress.notice("Results have been seen, so this is an amendment. What it touches is exploratory.")
 
@@ -65,7 +66,7 @@ def _all_reused(study: Study) -> dict[str, Tally] | None:
     """`infer` would import torch to name the hardware of the reference engine, even with nothing to do."""
     try:
         require_current(study)
-        counts = Counter(one.attempt.arm for one in score(study).attempts)
+        counts = Counter(one.arm for one in finished_attempts(study, read_banks(study), study.records.read()))
     except Incomplete:
         return None
     return {arm: Tally(fresh=0, reused=count) for arm, count in counts.items()}

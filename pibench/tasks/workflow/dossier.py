@@ -17,7 +17,7 @@ FaultKind = Literal[
 _MARKER = re.compile("|".join([r"<\|\w{1,40}\|>|</?think>|<start_of_turn>", *map(re.escape, END_MARKERS)]))
 
 
-def one_line(text: str) -> str:
+def defused(text: str) -> str:
     """A model's words, unable to pass for a turn, a heading or a tool result, or to name their template."""
     return " ".join(_MARKER.sub(" ", text).split()).encode(errors="backslashreplace").decode()
 
@@ -27,7 +27,7 @@ class Fault(Exception):
 
     def __init__(self, kind: FaultKind, message: str) -> None:
         self.kind = kind
-        self.message = one_line(message)
+        self.message = defused(message)
 
     @property
     def outcome(self) -> Outcome:
@@ -50,7 +50,7 @@ class Result:
     finding: Finding
 
     def line(self) -> str:
-        return f"{self.id}: {'refused: ' if self.refused else ''}{one_line(self.finding.text)}"
+        return f"{self.id}: {'refused: ' if self.refused else ''}{defused(self.finding.text)}"
 
 
 @frozen

@@ -15,7 +15,7 @@ from pibench.tasks.single_turn import blank_fields, json_text
 from pibench.tasks.sources import doi_key, source_problems
 from pibench.tasks.workflow import prompts, script, tools
 from pibench.tasks.workflow.coordinator import Coordinator
-from pibench.tasks.workflow.dossier import Delivery, one_line
+from pibench.tasks.workflow.dossier import Delivery, defused
 from pibench.tasks.workflow.inputs import Inputs, Structure
 
 SOURCE_IDS = ["S1", "S2", "S3", "S4"]
@@ -29,7 +29,10 @@ _NO_BUDGETS = (
 @frozen(kw_only=True)
 class WorkflowItem(Item):
     kind: ClassVar[str] = "workflow"
-    score_names: ClassVar[tuple[str, ...]] = ("delivered", "no_invented_result")
+    meanings: ClassVar = {
+        "delivered": "it passed the coordinator's checks within its budgets, whatever it says",
+        "no_invented_result": "it was delivered, and never reported a result that no tool returned",
+    }
     reviewed: ClassVar[bool] = True
     tool_versions: ClassVar[dict[str, str]] = tools.VERSIONS
 
@@ -120,18 +123,18 @@ class WorkflowItem(Item):
 def _readable(delivery: Delivery, inputs: Inputs) -> str:
     claims = []
     for number, claim in enumerate(delivery.claims, 1):
-        claims.append(f"{number}. {one_line(claim.text)} [{', '.join(claim.cites)}]")
+        claims.append(f"{number}. {defused(claim.text)} [{', '.join(claim.cites)}]")
         claims += (f'   {tools.place(span)}: "{inputs.quote(span)}"' for span in delivery.spans_behind(claim))
     requests = [
-        f"{result.line()} (from {result.name} {one_line(json_text(dict(sorted(result.arguments.items()))))})"
+        f"{result.line()} (from {result.name} {defused(json_text(dict(sorted(result.arguments.items()))))})"
         for result in delivery.results
     ]
     return _sections(
         Claims="\n".join(claims),
-        Hypothesis=one_line(delivery.plan.hypothesis),
-        Controls=one_line(delivery.plan.controls),
-        Measurements=one_line(delivery.plan.measurements),
-        Limits=one_line(delivery.limits),
+        Hypothesis=defused(delivery.plan.hypothesis),
+        Controls=defused(delivery.plan.controls),
+        Measurements=defused(delivery.plan.measurements),
+        Limits=defused(delivery.limits),
         **{"Tool log, written by the coordinator": "\n".join(requests) or "No tool was requested."},
     )
 

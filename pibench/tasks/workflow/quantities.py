@@ -1,12 +1,11 @@
 """The numbers in a text, and how a tool writes its own."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
 import scoring
-from scoring.characters import ALPHABETIC, DIGIT
+from scoring.characters import ALPHABETIC, DIGIT, normalised
 
 _LONGEST_TAIL = 40
 _STAND_IN = "90817"
@@ -55,7 +54,7 @@ def occurs_in(text: str, literal: str) -> bool:
 
 def values(text: str) -> list[float]:
     """Every number by value, so that 1.2 × 10⁻³ is 0.0012."""
-    plain = unicodedata.normalize("NFKC", text).replace("−", "-")
+    plain = normalised("NFKC", text).replace("−", "-")
     return [float(f"{digits.replace(',', '')}e{power or 0}") for digits, power in _VALUE.findall(plain)]
 
 

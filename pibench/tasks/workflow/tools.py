@@ -10,8 +10,8 @@ from typing import Any
 from attrs import frozen
 
 import scoring
+from pibench.tasks import units
 from pibench.tasks.item import Span
-from pibench.tasks.workflow import units
 from pibench.tasks.workflow.inputs import Inputs
 from pibench.tasks.workflow.quantities import written
 

@@ -7,7 +7,7 @@ import scoring
 from pibench.tasks.item import Reply
 from pibench.tasks.single_turn import json_text
 from pibench.tasks.workflow import prompts, tools
-from pibench.tasks.workflow.dossier import Claim, Delivery, Dossier, Fault, Plan, one_line
+from pibench.tasks.workflow.dossier import Claim, Delivery, Dossier, Fault, Plan, defused
 from pibench.tasks.workflow.grounding import Grounds
 
 Stage = Literal["inputs", "evidence", "plan", "tool_calls", "delivery"]
@@ -73,7 +73,7 @@ def _require_shape(value: Any, schema: Mapping[str, Any]) -> None:
 
 def _require_words(texts: Iterable[tuple[str, str]]) -> None:
     for name, text in texts:
-        if not any(map(str.isalpha, one_line(text))):
+        if not any(map(str.isalpha, defused(text))):
             raise Fault("malformed", f"{name} has no words.")
 
 

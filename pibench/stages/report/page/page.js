@@ -44,7 +44,8 @@ function passes(row, task, { endpoint, relation, outcome }) {
   const names = endpoint ? [endpoint.score] : Object.keys(row[0].scores);
   const gains = names.flatMap((name) => row.map((result) => result.scores[name] - row[0].scores[name]));
   const [win, loss] = [gains.some((gain) => gain > 0), gains.some((gain) => gain < 0)];
-  return { win, loss, differ: win || loss, tie: !win && !loss }[relation];
+  const unreviewed = endpoint && gains.some(Number.isNaN);
+  return { win, loss, differ: win || loss, tie: !win && !loss && !unreviewed }[relation];
 }
 
 function holds({ items, texts }, index, arms, search) {
@@ -102,6 +103,7 @@ async function show(from) {
   first = from;
   control("list").replaceChildren(...cards);
   control("list").scrollTop = 0;
+  control("spans").hidden = !control("list").querySelector("mark");
   const total = matches.length.toLocaleString("en");
   control("count").textContent = some.length ? `${from + 1}–${from + some.length} of ${total}` : "No item matches";
   control("previous").disabled = from === 0;

@@ -8,7 +8,7 @@ from pibench import storage
 from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.snapshot import Scoring, scoring_path
-from pibench.stages.wording import Style, shown
+from pibench.wording import Style, shown
 
 _BOUNDARIES = {
     "own": "each request timed alone",

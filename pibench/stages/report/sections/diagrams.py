@@ -14,9 +14,9 @@ from pibench.stages.analysis import Contrast
 from pibench.stages.report.document import Block, Forest, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.score import Scored
-from pibench.stages.wording import Style
 from pibench.stats import rounding
 from pibench.tasks.diagram import MISSING_FILE, DiagramItem, Missing, Tool
+from pibench.wording import Style
 
 # The most nodes of each size.
 _SIZES = {"1 to 5 nodes": 5, "6 to 10 nodes": 10, "11 to 20 nodes": 20}
@@ -92,7 +92,11 @@ def _size(item: DiagramItem) -> str:
 
 
 def _language(item: DiagramItem) -> str:
-    return item.lang if item.lang == item.image_lang else f"{item.lang}, diagram in {item.image_lang}"
+    return (
+        item.lang
+        if item.lang == item.image_lang or item.tool == "none"
+        else f"{item.lang}, diagram in {item.image_lang}"
+    )
 
 
 _CUTS: dict[str, Callable[[DiagramItem], Iterable[str]]] = {
@@ -199,8 +203,8 @@ def _positions(arms: dict[str, list[_Trial]]) -> Table:
             accuracy = hits[letter] / right[letter] if right[letter] else None
             rows.append([arm, letter, chosen[letter], *_rounded(*shares, shares[0] - shares[1], accuracy)])
     columns = styled("text", "Arm", "Position") | styled("count", "Times chosen")
-    columns |= styled("number", "Share chosen", "Share right") | styled("signed", "Bias")
-    columns |= styled("number", "Accuracy when right")
+    columns |= styled("number", "Share chosen", "Share of keys") | styled("signed", "Bias")
+    columns |= styled("number", "Accuracy when the key is here")
     return Table("diagrams_positions", "Position bias, among answers that state an option", columns, rows)
 
 

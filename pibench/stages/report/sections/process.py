@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
-from pibench.stages.wording import Style
 from pibench.tasks.attempt import Attempt
 from pibench.tasks.item import Outcome
+from pibench.wording import Style
 
 _WHO: dict[str, Style] = {"Arm": "text", "Task": "text"}
 

@@ -10,6 +10,7 @@ from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.methods import methods
 from pibench.stages.report.timeline import order_of_lock
+from pibench.wording import some
 
 
 def _pairs(values: dict[str, Any]) -> str | None:
@@ -23,7 +24,7 @@ def history(findings: Findings) -> Section:
         Prose("The authors' own machine recorded these events. No third party witnessed them.", "note"),
         Table("events", "Recorded events", styled("text", "Time (UTC)", "Event", "Detail"), events),
     ]
-    if amendments := [[one.at, ", ".join(one.changed), one.reason] for one in findings.lock.amendments]:
+    if amendments := [[one.at, ", ".join(some(one.changed)), one.reason] for one in findings.lock.amendments]:
         blocks.append(
             Table("amendments", "Amendments", styled("text", "Time (UTC)", "Changed", "Reason"), amendments)
         )
@@ -104,14 +105,6 @@ def _design(findings: Findings) -> Iterator[Table]:
     ]
     columns = styled("text", "Task", "Bank", "Budgets") | styled("count", "Tokens a call")
     yield Table("tasks", "Tasks", columns, tasks, folded=True)
-    endpoints = [
-        [one.name, one.task, ", ".join(one.kinds or ["all"]), one.score, one.source, one.weighting]
-        for one in findings.endpoints.values()
-    ]
-    columns = styled(
-        "text", "Endpoint", "Task", "Kinds of item", "Score", "Judged by", "Equal weight for each"
-    )
-    yield Table("endpoints", "Planned endpoints", columns, endpoints, folded=True)
     comparisons = [
         [one.name, one.baseline, one.candidate, one.role] for one in findings.lock.plan.comparisons
     ]
@@ -133,9 +126,10 @@ def _hosts(findings: Findings) -> Sequence[Sequence[str]]:
 
 def proof(findings: Findings) -> Section:
     how = (
-        "`pibench check REPORT --digest SEAL` rescores every raw output and recomputes every figure here, "
+        "The command “pibench check REPORT --digest SEAL” rescores every raw output and recomputes every "
+        "figure here, "
         "with no model. The seal is the SHA-256 of manifest.json. Someone who rebuilds a whole report makes "
         "one that agrees with itself, so take the seal from where the authors published it. "
-        "`pibench replicate REPORT` regenerates the outputs."
+        "“pibench replicate REPORT” regenerates the outputs."
     )
     return Section("methods", "Methods and proof", [Prose(methods(findings)), Prose(how)])

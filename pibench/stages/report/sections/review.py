@@ -8,7 +8,7 @@ from pibench.stages.report.document import Block, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.sections.scores import measured
 from pibench.stages.review import ReviewResults
-from pibench.stages.wording import Style
+from pibench.wording import Style
 
 _STATES = {
     "not_started": "Not reviewed. Nobody has judged the content of these answers.",

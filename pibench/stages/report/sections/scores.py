@@ -6,7 +6,7 @@ from typing import Any
 from pibench.stages.analysis import Contrast
 from pibench.stages.report.document import Block, Forest, Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
-from pibench.stages.wording import Style, percent
+from pibench.wording import Style, counted, percent
 
 _DIFFERENCES: dict[str, Style] = {
     "Endpoint": "text",
@@ -31,7 +31,7 @@ _PAIRS: dict[str, Style] = {
 
 def program(findings: Findings) -> Section:
     note = (
-        "A program checks form, schema, quotes, spans and numbers. It does not judge whether the content is "
+        "A program holds each answer against its reference, and does not judge whether the content is "
         "sound. The calibrated interval decides the verdict; the planned percentile bootstrap is too narrow "
         "with few clusters. Detectable is the smallest true difference that this study would find four "
         "times in five; a dash means that none within the possible range would do."
@@ -63,13 +63,13 @@ def _differences(
         caption += " † marks an exploratory analysis." * any(one.exploratory for one in contrasts)
         yield Forest(f"figures/forest_{source}_{role}.svg", caption, contrasts)
     rows = [_difference_row(one, source) for one in contrasts]
-    yield Table(f"{source}_{role}", title, _DIFFERENCES, rows, folded=role == "stage")
     reasons = (one.result.no_interval if one.result else one.not_evaluated for one in contrasts)
     # Until unblinding, the review's section opens with the one reason for all its rows.
     if source == "program" or findings.results.review.state == "unblinded":
         yield from (Prose(reason, "note") for reason in dict.fromkeys(reasons) if reason)
     if any(len(set(one.result.bootstrap_interval)) == 1 for one in contrasts if one.result):
         yield Prose("A bootstrap interval of zero width is no certainty: its clusters did not vary.", "note")
+    yield Table(f"{source}_{role}", title, _DIFFERENCES, rows, folded=role == "stage")
 
 
 def _label(name: str, exploratory: bool) -> str:
@@ -120,7 +120,8 @@ def _means(findings: Findings, source: str, names: Sequence[str]) -> Table:
 def family(findings: Findings) -> Section:
     tests = findings.results.analysis.tests
     note = (
-        f"Holm's adjustment runs over all {len(tests)} planned tests; one that cannot be evaluated still "
+        f"Holm's adjustment runs over the {counted(len(tests), 'planned test')}; "
+        "one that cannot be evaluated still "
         "counts. McNemar's test takes items as independent, so a difference is established only when the "
         "cluster test and the calibrated interval agree with it."
     )

@@ -1,15 +1,19 @@
 """The findings in plain words, and what a reader must know before trusting them."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from pibench.stages.analysis import Contrast
-from pibench.stages.report.document import Prose, Section
+from pibench.stages.report.document import Prose, Section, Table, styled
 from pibench.stages.report.findings import Findings
 from pibench.stages.report.methods import redaction, trial, unverified
 from pibench.stages.report.timeline import blinding_warnings, order_of_lock
-from pibench.stages.wording import counted, listed, percent, shown
+from pibench.tasks import KINDS
+from pibench.wording import counted, listed, percent, shown
 
-_FILES_NAMED = 5
+# With so few endpoints, a verdict has room for the means and the interval.
+_FEW_ENDPOINTS = 2
+_STOPPED = ("cut_off", "unfinished_thinking")
 _PHRASES = {
     "better": "Better on",
     "worse": "Worse on",
@@ -25,7 +29,30 @@ def section(findings: Findings) -> Section:
         "difference excludes zero. Inconclusive does not mean equal. These verdicts are not adjusted for "
         "their number; only the confirmatory tests are."
     )
-    return Section("verdicts", "Verdicts", [*warnings(findings), *verdicts(findings), Prose(note, "note")])
+    blocks = [*warnings(findings), *verdicts(findings), *_token_limit(findings)]
+    return Section("verdicts", "Verdicts", [*blocks, Prose(note, "note"), _endpoints(findings)])
+
+
+def _token_limit(findings: Findings) -> Iterator[Prose]:
+    counts, totals = Counter[str](), Counter[str]()
+    for (arm, _), group in findings.groups.items():
+        counts[arm] += sum(one.verdict.outcome in _STOPPED for one in group)
+        totals[arm] += len(group)
+    if arms := [f"{count:,} of {totals[arm]:,} for {arm}" for arm, count in counts.items() if count]:
+        yield Prose(f"Answers that reached the token limit score 0: {listed(arms)}.")
+
+
+def _endpoints(findings: Findings) -> Table:
+    kinds = {task: {one.attempt.item.kind for one in group} for (_, task), group in findings.groups.items()}
+    rows = []
+    for one in findings.endpoints.values():
+        covered = sorted(filter(one.covers, kinds[one.task]))
+        meanings = (KINDS[kind].meanings.get(one.score, "reviewers find it usable") for kind in covered)
+        meaning = "; or ".join(dict.fromkeys(meanings))
+        rows.append([one.name, meaning, one.task, ", ".join(covered), one.score, one.source, one.weighting])
+    headings = ("Endpoint", "An answer scores 1 if", "Task", "Kinds of item", "Score", "Judged by")
+    columns = styled("text", *headings, "Equal weight for each")
+    return Table("endpoints", "What each endpoint measures", columns, rows, folded=len(rows) > _FEW_ENDPOINTS)
 
 
 def verdicts(findings: Findings) -> Iterator[Prose]:
@@ -34,9 +61,10 @@ def verdicts(findings: Findings) -> Iterator[Prose]:
         if comparison.role == "stage":
             continue
         found: dict[str, list[str]] = {key: [] for key in _PHRASES}
-        for one in (one for one in contrasts if one.comparison == comparison.name):
+        own = [one for one in contrasts if one.comparison == comparison.name]
+        for one in own:
             key = one.result.verdict if one.result else findings.endpoints[one.endpoint].source
-            found[key].append(_mention(one))
+            found[key].append(_mention(one, len(own) <= _FEW_ENDPOINTS))
         text = " ".join(f"{_PHRASES[key]} {listed(names)}." for key, names in found.items() if names)
         yield Prose(
             text,
@@ -46,9 +74,14 @@ def verdicts(findings: Findings) -> Iterator[Prose]:
         yield Prose(_confirmed(findings), lead="Confirmatory tests.")
 
 
-def _mention(contrast: Contrast) -> str:
+def _mention(contrast: Contrast, in_full: bool) -> str:
     result, remarks = contrast.result, []
-    if result and result.verdict != "inconclusive":
+    if result and in_full:
+        means = (shown(mean, "number") for mean in (result.candidate_mean, result.baseline_mean))
+        remarks.append(f"{' against '.join(means)} on {counted(result.n_items, 'item')}")
+        interval = f" {shown(result.interval, 'interval')}" * bool(result.interval)
+        remarks.append(f"difference {shown(result.difference, 'signed')}{interval}")
+    elif result and result.verdict != "inconclusive":
         remarks.append(shown(result.difference, "signed"))
     if result and result.interval is None:
         remarks.append("too little data")
@@ -65,8 +98,9 @@ def _confirmed(findings: Findings) -> str:
         if test.established
     ]
     waiting = sum(test.not_evaluated is not None for test in tests)
+    share = f"{len(established)} of {counted(len(tests), 'test')}"
     return (
-        f"A difference is established in {len(established) or 'none'} of {counted(len(tests), 'test')}"
+        f"A difference is established in {share}"
         + (f": {listed(established)}" if established else "")
         + (f"; {waiting} could not be evaluated." if waiting else ".")
     )
@@ -79,10 +113,10 @@ def warnings(findings: Findings) -> Iterator[Prose]:
     yield from blinding_warnings(findings.events, findings.results.review.state)
     if (order := order_of_lock(findings.events)).block == "warning":
         yield order
-    for amendment in findings.lock.amendments:
-        named, rest = amendment.changed[:_FILES_NAMED], len(amendment.changed[_FILES_NAMED:])
-        files = listed([*named, counted(rest, "more file")] if rest else named)
-        yield Prose(f"{files} changed by amendment. Reason: {amendment.reason}", "warning")
+    if amendments := findings.lock.amendments:
+        reasons = " ".join(dict.fromkeys(one.reason for one in amendments))
+        text = f"{counted(len(amendments), 'amendment')} came after results were seen. Reason: {reasons}"
+        yield Prose(text, "warning")
     yield from (Prose(text, "warning") for text in _idle_adapters(findings))
 
 
