@@ -45,13 +45,13 @@ class Archive:
         return b"".join(self.pieces(member))
 
     def pieces(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
-        if member.compress_type not in _METHODS:
-            raise BadInput(
-                f"{member.filename!r} in {self._path} is neither stored, deflated nor in Zstandard."
-            )
         if member.flag_bits & _ENCRYPTED and not self._zipped.pwd:
             raise BadInput(
                 f"{self._path} is encrypted. Unpack it yourself or, for diagrams, give --password."
+            )
+        if member.compress_type not in _METHODS:
+            raise BadInput(
+                f"{member.filename!r} in {self._path} is neither stored, deflated nor in Zstandard."
             )
         with _reading(self._path, bool(self._zipped.pwd)):
             if member.compress_type == ZSTANDARD:

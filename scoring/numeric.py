@@ -58,7 +58,11 @@ _UNIT = re.compile(
     f"| {_L}++\\^?-?[0-9]| (?:[µμcmk]?m|s|h|K|kg|mol)(?!{_L})){{0,8}})"
 )
 _STATED = re.compile(r"(?i:\banswer\b\"?(?: is\b| ?[:=]))|\\boxed|####|答案|答え|정답")
-_ALTERNATIVE = re.compile(r"(?: ?[^\s0-9]{1,12})?,? ?(?: or | to |または|或|또는) ?| ?[-–—~±]| [-–—~±] ")
+_ALTERNATIVE = re.compile(
+    r"(?: ?[^\s0-9]{1,12})?,? ?(?: or | to |または|或|또는) ?| ?[-–—~±]| [-–—~±] | ?[x×*+÷] ?"
+)
+# What may stand between two numbers of a sum: a unit, brackets, and the sign itself.
+_OPERATOR, _EQUALS = (re.compile(f" ?[^\\s0-9]{{0,12}}? ?[{signs}] ?\\(*") for signs in ("-+x×*/÷·", "=≈"))
 _NO_UNIT = re.compile(r"[-+^.,;:!?=)]")
 _RANGE = re.compile(r"(?i:between) \Z")
 
@@ -126,6 +130,7 @@ def _stated_number(text: str) -> re.Match[str] | str:
         return "the answer holds no number"
     marks = [mark.end() for mark in _STATED.finditer(text, 0, numbers[-1].start())]
     at = next(at for at, one in enumerate(numbers) if one.start() >= marks[-1]) if marks else len(numbers) - 1
+    at = _result_of_sum(numbers, at)
     near = numbers[max(at - 1, 0) : at + 2]
     for first, second in pairwise(near):
         gap = text[first.end() : second.start()]
@@ -133,6 +138,20 @@ def _stated_number(text: str) -> re.Match[str] | str:
         if between or _ALTERNATIVE.fullmatch(gap):
             return f"{brief(text[first.start() : second.end()])} is not one number"
     return numbers[at]
+
+
+def _result_of_sum(numbers: list[re.Match[str]], at: int) -> int:
+    """In "the answer is 3 x 9 = 27", the number that is stated is the last."""
+    result, working = at, False
+    for place, (first, second) in enumerate(pairwise(numbers[at:]), at + 1):
+        gap = first.string[first.end() : second.start()]
+        if _OPERATOR.fullmatch(gap):
+            working = True
+        elif working and _EQUALS.fullmatch(gap):
+            result, working = place, False
+        else:
+            break
+    return result
 
 
 def _value(found: re.Match[str]) -> Fraction | None:

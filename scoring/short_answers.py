@@ -9,12 +9,21 @@ from scoring.answers import AnswerError, brief, strip_markers
 from scoring.characters import ALPHABETIC, DIGIT, MARK, SPACE, normalised
 
 _SPACES = re.compile(f"[{SPACE}]+")
+# Other ways to type the same sign. Superscripts are not among them: 10² is not 102.
+_AS_TYPED = (
+    dict.fromkeys(map(ord, "‘’ʼ"), "'")
+    | dict.fromkeys(map(ord, "“”"), '"')
+    | dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013−－"), "-")
+    | {wide: chr(wide - 0xFEE0) for wide in range(0xFF10, 0xFF5B) if chr(wide).isalnum()}
+    | {0x2080 + digit: str(digit) for digit in range(10)}
+)
+_THOUSANDS = re.compile(r"(?<![0-9.,])[1-9][0-9]{0,2}(?:,[0-9]{3})++(?![0-9]|,[0-9])")
 _D, _WORD = f"[{DIGIT}]", f"[{ALPHABETIC}{DIGIT}]"
 _CONTEXT = 3
 # How an accepted text starts, and what before it would make it the tail of something else.
 _LEFT_EDGES = [
     (re.compile(start), re.compile(f"(?:{before})\\Z"))
-    for start, before in [(f"[-−.]?{_WORD}", _WORD), (_D, f"{_D}[.,/:]|(?<!{_WORD})[-−.]")]
+    for start, before in [(f"[-.]?{_WORD}", _WORD), (_D, f"{_D}[.,/:]|(?<!{_WORD})[-.]")]
 ]
 # How it ends, and what after it would make it the head of something else.
 _RIGHT_EDGES = [
@@ -33,7 +42,7 @@ class AnswerScore:
 
 
 def score_exact(output: str, accepted: Sequence[str], match_case: bool = False) -> AnswerScore:
-    """Spacing, one final full stop and the way an accent is encoded do not count."""
+    """Spacing, one final full stop and the way a sign is typed or encoded do not count."""
     try:
         answer = strip_markers(output)
     except AnswerError as error:
@@ -56,7 +65,8 @@ def score_contains(output: str, accepted: Sequence[str], match_case: bool = Fals
 
 
 def plain_text(text: str, match_case: bool) -> str:
-    text = _SPACES.sub(" ", text).strip(" ")
+    text = _SPACES.sub(" ", text.translate(_AS_TYPED)).strip(" ")
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text)
     if len(text) > 1 and text.endswith((".", "。")):
         text = text[:-1].rstrip(" ")
     return normalised("NFC", text if match_case else text.casefold())

@@ -76,7 +76,8 @@ def infer(study: "Study", ray: str | None, only: tuple[str, ...], tuning: "Tunin
     tallies = infer_on_cluster(study, tuning, ray, only) if ray else infer(study, tuning, only=only)
     show(
         tallies,
-        "\n".join(f"{arm}: {n.fresh} fresh, {n.reused} reused" for arm, n in tallies.items()),
+        "\n".join(f"{arm}: {n.fresh} fresh, {n.reused} reused" for arm, n in tallies.items())
+        or "Nothing to generate: every arm's outputs are imported.",
         as_json,
     )
 

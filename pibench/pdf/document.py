@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import define, field, frozen
 
+UNREADABLE = "\ufffd"
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"<>，。、]+")
 
 
@@ -22,13 +23,17 @@ class Block:
 
 @frozen(kw_only=True)
 class Parsed:
-    """`skipped` says why a page gave no text."""
+    """`skipped` says why a page gave no text. The text of `flawed_pages` has U+FFFD for some characters."""
 
     blocks: list[Block]
     pages: int
     doi: str | None
     skipped: dict[int, str] = field(factory=dict)
     ocr_pages: list[int] = field(factory=list)
+
+    @property
+    def flawed_pages(self) -> list[int]:
+        return sorted({block.page_start for block in self.blocks if UNREADABLE in block.text})
 
 
 @define

@@ -8,7 +8,7 @@ import pypdfium2
 
 from pibench.errors import BadInput
 from pibench.pdf import glyphs, layout, ocr, structure
-from pibench.pdf.document import Page, Parsed, Piece, doi_in
+from pibench.pdf.document import UNREADABLE, Page, Parsed, Piece, doi_in
 
 MAX_PAGES = 20_000
 MAX_PIECES_A_PAGE = 20_000
@@ -40,7 +40,7 @@ def _parse(document: Any) -> Parsed:
         page = document[number - 1]
         pieces, width, height = glyphs.pieces_of(page)
         text = "".join(piece.text for piece in pieces)
-        garbled = text.count("\ufffd") > _MOST_UNREADABLE * len(text)
+        garbled = text.count(UNREADABLE) > _MOST_UNREADABLE * len(text)
         if garbled or (len(text) < _FEWEST_CHARACTERS and _is_mostly_image(page)):
             if ocr.available():
                 pieces, (width, height) = ocr.pieces_of(page), page.get_size()

@@ -68,9 +68,12 @@ def _lock(study: Study) -> _Result:
 
 
 def _versions(study: Study) -> _Result:
-    return "installed packages against the dependency lock", tuple(
-        environment.version_problems(study.lock_path.parent)
-    )
+    folder = study.lock_path.parent
+    if not any((folder / name).exists() for name in environment.LOCK_VARIANTS):
+        return "not compared, as the study has no dependency lock", ()
+    if problems := environment.version_problems(folder):
+        return "to run with the locked packages, use `python3 run.py` in the study", tuple(problems)
+    return "the installed packages are as locked", ()
 
 
 def _banks(study: Study) -> _Result:

@@ -40,7 +40,10 @@ def test_it_goes_to_a_report_that_checks_says_unverified_and_holds_no_key(server
     for step in ("bind", "lock", "infer"):
         assert pibench(step)[0] == 0
     status, printed = pibench("report", "--out", "report")
-    assert status == 0 and "b (unverified) against a (unverified). Better on right (+1.000)" in printed
+    assert (
+        status == 0
+        and "b (unverified) against a (unverified). Better on right (1.000 against 0.000" in printed
+    )
     assert pibench("check", "report.zip")[0] == 0
     assert json.loads((root / "report/verdicts.jsonl").read_text().splitlines()[0])["outcome"] == "refused"
     files = b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())

@@ -88,7 +88,6 @@ def all_bytes(report):
 def test_a_protected_set_gets_a_redacted_report_with_the_same_statistics(desk, locked):
     assert "--password is wrong" in desk.run(*locked, "--password", "guess", status=2)
     assert "give --password" in desk.run(*locked, status=2)
-    assert "--password is missing or wrong" in desk.run(*locked, status=2)
     redacted = desk.report(*locked, "--password", "秘密")
     whole = desk.report(*locked, "--password", "秘密", "--no-redact")
     for secret in (b"Which state is entered first", b"Washing", b"\x89PNG", b"iVBORw0KGgo"):

@@ -151,7 +151,7 @@ def test_another_version_excuses_only_what_it_made(tree, monkeypatch, module, co
 def test_another_matplotlib_costs_only_the_figure(study, monkeypatch, capsys):
     version = manifest.metadata.version
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(derive, "draw", lambda contrasts: b"<svg/>")
+        elsewhere.setattr(derive, "draw", lambda *_: b"<svg/>")
         elsewhere.setattr(
             manifest.metadata, "version", lambda name: "3.0" if name == "matplotlib" else version(name)
         )

@@ -22,9 +22,11 @@ def adapter_digests(folder):
 
 
 def run(folder, *arguments):
-    with pytest.raises(SystemExit) as stop:
+    try:
         main(["--study", str(folder), *arguments])
-    return stop.value.code
+    except SystemExit as stop:
+        return stop.code
+    return 0
 
 
 def test_the_saved_adapter_lowers_the_loss_under_stock_peft(folder, chat):

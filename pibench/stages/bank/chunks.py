@@ -84,6 +84,7 @@ def document_of(doc_id: str, doc_name: str, parsed: Parsed, metadata: dict[str, 
         "pages": parsed.pages,
         "skipped_pages": list(parsed.skipped),
         "ocr_pages": parsed.ocr_pages,
+        "flawed_pages": parsed.flawed_pages,
     }
     record = {
         "doc_id": doc_id,

@@ -84,6 +84,8 @@ def parse_all(paths: Sequence[Path], provider: Provider, kept: Path) -> Corpus:
                 continue
             finally:
                 bar.update()
+            if pages := ", ".join(map(str, parsed.flawed_pages)):
+                progress.notice(f"{path} has characters that cannot be read (U+FFFD). See the pages {pages}.")
             doc_id = path.stem if stems[path.stem] == 1 else f"{path.stem}-{digest[:8]}"
             corpus.documents.append(
                 document_of(doc_id, path.name, parsed, {"provider": provider, "sha256": digest})

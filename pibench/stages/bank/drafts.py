@@ -64,9 +64,7 @@ def draft(job: Job, chunks: Sequence[Chunk], model: Model) -> tuple[list[Row], l
         reply, doc_id = exchange.result or {}, group[0].doc_id
         row = _row(job, group, reply) | {"chunks_sha256": builds[doc_id]}
         quote, twin = find_quote(row["quote"], group), first_asked.get(question_key(row))
-        if reason := exchange.failure or (
-            f"it repeats {twin}" if twin else "" if quote else "its quote is not in its chunks"
-        ):
+        if reason := exchange.failure or _objection(row, bool(quote), twin):
             set_aside.append(row | {"reason": reason})
             continue
         numbers[doc_id] += 1
@@ -77,6 +75,14 @@ def draft(job: Job, chunks: Sequence[Chunk], model: Model) -> tuple[list[Row], l
             )
         )
     return drafts, set_aside
+
+
+def _objection(row: Row, quoted: bool, twin: str | None) -> str:
+    if twin:
+        return f"it repeats {twin}"
+    if not quoted:
+        return "its quote is not in its chunks"
+    return "its quote has a character that could not be read" * (pdf.UNREADABLE in row["quote"])
 
 
 def _is_content(chunk: Chunk) -> bool:

@@ -198,7 +198,7 @@ def _positions(arms: dict[str, list[_Trial]]) -> Table:
         read = [one for one in trials if one.chosen]
         chosen, right = Counter(one.chosen or "" for one in read), Counter(one.item.reference for one in read)
         hits = Counter(one.item.reference for one in read if one.correct)
-        for letter in sorted(chosen | right):
+        for letter in sorted({letter for one in read for letter in one.item.letters}):
             shares = [chosen[letter] / len(read), right[letter] / len(read)]
             accuracy = hits[letter] / right[letter] if right[letter] else None
             rows.append([arm, letter, chosen[letter], *_rounded(*shares, shares[0] - shares[1], accuracy)])

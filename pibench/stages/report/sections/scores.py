@@ -37,7 +37,8 @@ def program(findings: Findings) -> Section:
         "times in five; a dash means that none within the possible range would do."
     )
     blocks = list(measured(findings, "program"))
-    return Section("program", "Program scores", blocks and [Prose(note, "note"), *blocks])
+    compared = any(isinstance(block, Forest) for block in blocks)
+    return Section("program", "Program scores", [Prose(note, "note"), *blocks] if compared else blocks)
 
 
 def measured(findings: Findings, source: str) -> Iterator[Block]:

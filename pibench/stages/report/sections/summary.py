@@ -30,7 +30,8 @@ def section(findings: Findings) -> Section:
         "their number; only the confirmatory tests are."
     )
     blocks = [*warnings(findings), *verdicts(findings), *_token_limit(findings)]
-    return Section("verdicts", "Verdicts", [*blocks, Prose(note, "note"), _endpoints(findings)])
+    blocks += [Prose(note, "note")] * bool(findings.lock.plan.comparisons)
+    return Section("verdicts", "Verdicts", [*blocks, _endpoints(findings)])
 
 
 def _token_limit(findings: Findings) -> Iterator[Prose]:
@@ -39,7 +40,7 @@ def _token_limit(findings: Findings) -> Iterator[Prose]:
         counts[arm] += sum(one.verdict.outcome in _STOPPED for one in group)
         totals[arm] += len(group)
     if arms := [f"{count:,} of {totals[arm]:,} for {arm}" for arm, count in counts.items() if count]:
-        yield Prose(f"Answers that reached the token limit score 0: {listed(arms)}.")
+        yield Prose(f"Some answers reached the token limit, and are failures: {listed(arms)}.")
 
 
 def _endpoints(findings: Findings) -> Table:
@@ -70,8 +71,21 @@ def verdicts(findings: Findings) -> Iterator[Prose]:
             text,
             lead=f"{findings.marked(comparison.candidate)} against {findings.marked(comparison.baseline)}.",
         )
+    if not contrasts:
+        yield from _means(findings)
     if findings.results.analysis.tests:
         yield Prose(_confirmed(findings), lead="Confirmatory tests.")
+
+
+def _means(findings: Findings) -> Iterator[Prose]:
+    for arm in findings.study.protocol.arms:
+        means = [
+            f"{one.endpoint} {shown(one.mean, 'number')} on {counted(one.n_items, 'item')}"
+            for one in findings.results.analysis.means
+            if one.arm == arm.name
+        ]
+        if means:
+            yield Prose(f"Compared with no other arm: {listed(means)}.", lead=f"{findings.marked(arm.name)}.")
 
 
 def _mention(contrast: Contrast, in_full: bool) -> str:
