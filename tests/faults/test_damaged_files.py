@@ -77,7 +77,7 @@ def test_a_damaged_lm_eval_log_is_read_or_refused(statuses, tmp_path):
 def test_a_prompt_hash_that_is_no_text_gives_no_traceback(pibench, tmp_path):
     base, tuned = shutil.copytree(LOGS / "lm_eval/lab__base", tmp_path / "base"), LOGS / "lm_eval/lab__tuned"
     [path] = base.glob("samples_sums_choice*")
-    replace_in(path, '"prompt_hash":', '"prompt_hash": [], "old_hash":')
+    replace_in(path, '"prompt_hash":', '"prompt_hash": [1], "old_hash":')
     flags = ("--baseline", base, "--candidate", tuned, "--task", "sums_choice", "--metric", "acc")
     assert pibench("compare", base, tuned, *flags)[0] in (0, 2)
 
