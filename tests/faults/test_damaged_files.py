@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from pibench.stages.compare.archive import opened
+from pibench.archives import opened
 from pibench.tables import table_bytes
 from tests.support.reports import replace_in, rewrite_manifest
 from tests.support.studies import ROOT
@@ -85,9 +85,9 @@ def test_a_prompt_hash_that_is_no_text_gives_no_traceback(pibench, tmp_path):
 def test_a_damaged_inspect_log_is_read_or_refused(statuses, tmp_path):
     base, tuned, members = tmp_path / "base.eval", LOGS / "inspect/tuned.eval", {}
     with opened(LOGS / "inspect/base.eval") as archive:
-        for number, name in enumerate(archive.members):
-            members[name] = tmp_path / f"{number}.json"
-            members[name].write_bytes(archive.read(name))
+        for number, member in enumerate(archive.members):
+            members[member.filename] = tmp_path / f"{number}.json"
+            members[member.filename].write_bytes(archive.read(member))
 
     def pack():
         with zipfile.ZipFile(base, "w") as archive:

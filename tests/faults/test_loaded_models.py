@@ -12,11 +12,10 @@ from pibench.backends.chat import Chat
 from pibench.engine.jobs import Tuning
 from pibench.engine.loading import read_config
 from pibench.records import Message, Request
-from pibench.stages.generate import locate_arm
+from pibench.stages.named_model import locate_arm
 from pibench.study.protocol import Arm
-from pibench.tasks.attempt import reply_from
-from scoring import AnswerError, strip_markers
 from tests.support.models import TEMPLATE, save_adapter, save_tokenizer
+from tests.support.runs import sums
 from tests.support.studies import edit_json
 
 on_both_engines = pytest.mark.parametrize("engine", ["invariant", "reference"])
@@ -80,9 +79,9 @@ def test_the_prompts_digest_is_of_its_final_token_ids(model):
     assert load("reference", model)[1]["base"].prompt_sha256 == digests.of_value(list(token_ids))
 
 
-def test_thinking_that_the_template_opened_and_the_limit_cut_is_no_answer(model):
+def test_thinking_that_the_template_opened_and_the_limit_cut_is_no_answer(model, pibench, tmp_path):
     save_tokenizer(model, TEMPLATE + "<think>\n")
-    record = load("reference", model)[1]["base"]
-    assert "<think>" not in record.text
-    with pytest.raises(AnswerError, match="never closed"):
-        strip_markers(reply_from(record).text)
+    adapter, table, out = save_adapter(tmp_path / "adapter", model), tmp_path / "sums.csv", tmp_path / "study"
+    table.write_text(sums(2))
+    pibench("run", table, "--model", model, "--adapter", adapter, "--out", out, "--max-new-tokens", 3)
+    assert "base: 2 unfinished_thinking" in pibench("score", "--study", out)[1]

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import scoring
-from pibench.tasks.workflow.units import convert
+from pibench.tasks.units import convert
 from tests.support.studies import ROOT
 
 PIECES = [
