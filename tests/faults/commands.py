@@ -1,6 +1,7 @@
 """Each command that writes, the folder that it starts from, and the part of its result that must not vary."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -113,8 +114,7 @@ def result_in(folder, name):
 
 
 def is_scratch(path: Path):
-    suffix = path.name.rpartition(".")[2]
-    return len(suffix) == 32 or any(part.startswith(".partial-") for part in path.parts)
+    return any(re.fullmatch(r"\.pibench-[\w-]+", part) for part in path.parts)
 
 
 def _content(path):
