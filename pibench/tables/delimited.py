@@ -72,12 +72,12 @@ def _lines(
     """The rows that are not empty, from the line `start` on."""
     source = islice(io.StringIO(text, newline=""), start - 1, None)
     reader = csv.reader(source, delimiter=delimiter, strict=strict, skipinitialspace=padded)
-    line = start
+    line, guarded = start, "'" in text
     try:
         for count, cells in enumerate(reader):
             refuse_past(MAX_ROWS, count, "rows", path)
             if any(map(str.strip, cells)):
-                yield line, [_unguarded(cell) for cell in cells]
+                yield line, list(map(_unguarded, cells)) if guarded else cells
             line = start + reader.line_num
     except csv.Error as error:
         raise BadInput(

@@ -52,19 +52,28 @@ class Table:
 
     def numbers(self, column: str) -> list[float | None]:
         """A column with decimal points or decimal commas, and None for each empty cell."""
-        texts = [row[column].strip().replace("−", "-") for row in self.rows]
-        telling = [text for text in texts if _NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text)]
+        cells = [row.cells[column] for row in self.rows]
+        texts = {cell: cell.strip().replace("−", "-") for cell in set(cells)}
+        telling = (
+            one for one in texts.values() if _NUMBER.fullmatch(one) and not _MAYBE_THOUSANDS.fullmatch(one)
+        )
         grouping = "." if any("," in text for text in telling) else ","
-        problems = []
-        for row, text in zip(self.rows, texts, strict=True):
-            where = f"line {row.line}: {reprlib.repr(text)}"
-            if text and not (_NUMBER.fullmatch(text) and math.isfinite(float(text.replace(",", ".")))):
-                problems.append(f"{where} is not a plain number.")
-            elif grouping in text and _MAYBE_THOUSANDS.fullmatch(text):
-                problems.append(f"{where} may be decimals or thousands. Add a 0, or drop the {grouping!r}.")
-        if problems:
+        if faults := {
+            cell: fault for cell, text in texts.items() if (fault := _number_fault(text, grouping))
+        }:
+            rows = (row for row in self.rows if row[column] in faults)
+            problems = (f"line {row.line}: {faults[row[column]]}" for row in rows)
             raise BadInput(f"{self.path}: the column {column!r} must hold numbers.", problems)
-        return [float(text.replace(",", ".")) if text else None for text in texts]
+        values = {cell: float(text.replace(",", ".")) if text else None for cell, text in texts.items()}
+        return [values[cell] for cell in cells]
+
+
+def _number_fault(text: str, grouping: str) -> str | None:
+    if text and not (_NUMBER.fullmatch(text) and math.isfinite(float(text.replace(",", ".")))):
+        return f"{reprlib.repr(text)} is not a plain number."
+    if grouping in text and _MAYBE_THOUSANDS.fullmatch(text):
+        return f"{reprlib.repr(text)} may be decimals or thousands. Add a 0, or drop the {grouping!r}."
+    return None
 
 
 @frozen(kw_only=True)
@@ -119,8 +128,11 @@ def places_of(path: Path, header: Line) -> dict[str, int]:
 def from_lines(path: Path, header: Line, lines: Iterable[Line]) -> Table:
     places = places_of(path, header)
     rows: list[Row] = []
+    refuse_oversize(0, len(places), path)
+    most = min(MAX_ROWS, MAX_CELLS // max(len(places), 1))
     for line, cells in lines:
-        refuse_oversize(len(rows) + 1, len(places), path)
+        if len(rows) >= most:
+            refuse_oversize(len(rows) + 1, len(places), path)
         # Joining two files leaves a second header among the rows.
         if cells != header[1]:
             rows.append(

@@ -139,6 +139,8 @@ def test_two_runs_of_one_model_are_told_apart_by_their_paths(logs, tmp_path):
     first, second = logs / "inspect/base.eval", shutil.copy(logs / "inspect/base.eval", tmp_path)
     assert "give their paths" in refusal(first, second, logs / "inspect/tuned.eval", **against_base("tuned"))
     assert compare(first, second, baseline=str(first), candidate=str(second)).ties == 8
+    third = shutil.copy(first, tmp_path / "again.eval")
+    assert compare(tmp_path, baseline=str(second), candidate=str(third)).ties == 8
 
 
 def test_a_killed_run_names_what_it_never_reached(logs, tmp_path):

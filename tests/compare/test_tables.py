@@ -139,3 +139,18 @@ def test_figures_alone_import_nothing_heavy(table):
         "assert not {'matplotlib', 'torch', 'scipy.stats', 'pibench.tasks'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, "compare", table(*GAIN), *OPTIONS], check=True)
+
+
+def test_tiny_values_keep_their_digits_and_can_be_freed_from_the_range_of_scores(table):
+    path = table(*(f"q{n},{arm},{(1 + n % 3 + (arm == 'b')) * 1e-7}" for n in range(30) for arm in "ab"))
+    as_scores = compare(path, **ARMS)
+    assert as_scores.difference == pytest.approx(1e-7, rel=1e-3) and "+0.000000100" in as_scores.describe()
+    assert as_scores.established is None and "--unbounded" in as_scores.describe()
+    assert compare(path, **ARMS, method=stats.Method(seed=0, unbounded=True)).established == "better"
+
+
+def test_a_plot_names_both_arms_in_full_and_its_level(table, tmp_path):
+    arms = {"baseline": "meta-llama/Llama-3.1-8B-Instruct", "candidate": "ourlab/Llama-3.1-8B-lr2e-4-r16"}
+    path = table(*(f"q{n},{arm},{n % 2}" for n in range(8) for arm in arms.values()))
+    compare(path, **arms, method=stats.Method(seed=0, confidence=0.975), plot=tmp_path / "plot.svg")
+    assert all(text in (tmp_path / "plot.svg").read_text() for text in (*arms.values(), "97.5% interval"))

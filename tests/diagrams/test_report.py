@@ -115,3 +115,11 @@ def test_an_unfinished_run_on_a_protected_set_keeps_later_reports_redacted(desk,
     desk.run(*locked, "--password", "秘密", status=2)
     desk.server.script = answer
     assert b"\x89PNG" not in all_bytes(desk.report("--tool", "none", "--trials", 0, model="gpt-other"))
+
+
+def test_blind_guesses_do_not_dilute_the_verdict_on_pictures(desk):
+    alone = desk.report(*BOTH)
+    assert "accuracy with plantuml 1.000 on 48 items" in (alone / "report.md").read_text(encoding="utf-8")
+    results = json.loads((desk.report(*BOTH, model="claude-y") / "results.json").read_bytes())
+    compared = {one["endpoint"]: one["result"]["n_items"] for one in results["contrasts"]}
+    assert compared == {"accuracy with plantuml": 48, "accuracy with none": 48}

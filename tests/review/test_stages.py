@@ -3,8 +3,10 @@ import shutil
 import subprocess
 import zipfile
 
+import attrs
 import pytest
 
+from pibench import storage
 from pibench.errors import BadInput, Incomplete, Mismatch
 from pibench.stages.lock import lock as lock_study
 from pibench.stages.review import report_files, review_results
@@ -217,3 +219,12 @@ def test_reviewers_are_combined_as_the_plan_says(study, rule, total, verdict):
         (total, verdict, 3)
     }
     assert [figure.on for figure in found.agreement] == [*NAMES, "total", "usable"]
+
+
+def test_text_that_was_cut_off_is_no_delivery(study):
+    assert set(usable(results(study), "generation").values()) == {None}
+    records = study.records.read()
+    cut = (attrs.evolve(one, finish_reason="length") if one.text == GOOD else one for one in records)
+    storage.write(study.records.path, storage.lines_bytes(cut))
+    for arm, verdict in usable(results(study), "generation").items():
+        assert verdict is (False if arm.endswith("final") else None)

@@ -64,6 +64,14 @@ def test_a_dry_run_counts_what_a_run_then_uses_and_writes_nothing(home, tiny_mod
     assert api.run("questions.csv", **options).engine == "reference"
 
 
+def test_a_dry_run_refuses_the_adapter_of_another_base(home):
+    from tests.support.models import save_adapter, save_model
+
+    save_adapter(home / "foreign", save_model(home / "narrow", intermediate_size=64))
+    with pytest.raises(api.PibenchError, match="does not fit"):
+        api.dry_run("questions.csv", model="my-base", adapters="foreign", out="study")
+
+
 def test_every_exported_name_is_there_and_no_other():
     assert all(callable(getattr(api, name)) for name in api.__all__)
     assert not hasattr(api, "rum")

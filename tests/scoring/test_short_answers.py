@@ -19,7 +19,7 @@ from scoring import score_choice, score_contains, score_exact, score_numeric
         ("<think>Paris", "Paris", False),
     ],
 )
-def test_exact_forgives_only_case_spacing_and_a_full_stop(output, reference, correct):
+def test_exact_forgives_case_spacing_and_a_full_stop(output, reference, correct):
     assert score_exact(output, [reference]).correct is correct
 
 
@@ -131,3 +131,36 @@ def test_a_huge_answer_is_scored_in_linear_time(piece):
 def test_a_choice_that_is_not_stated_is_told_from_a_wrong_one():
     scores = [score_choice(text, ["tin", "iron"], "B") for text in ("B", "A", "Both")]
     assert [(one.valid, one.correct) for one in scores] == [(True, True), (True, False), (False, False)]
+
+
+@pytest.mark.parametrize("scorer", [score_exact, score_contains])
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Newton’s law", "Newton's law", True),
+        ("−5", "-5", True),
+        ("H₂O", "H2O", True),
+        ("２７", "27", True),
+        ("1,000", "1000", True),
+        ("10²", "102", False),
+        ("0,125", "0125", False),
+        ("1,000,5", "1000", False),
+    ],
+)
+def test_a_sign_counts_the_same_however_it_is_typed(scorer, one, other, same):
+    assert [scorer(one, [other]).correct, scorer(other, [one]).correct] == [same, same]
+
+
+@pytest.mark.parametrize(
+    ("output", "stated"),
+    [
+        ("The answer is 3 x 9 = 27.", ["27"]),
+        ("Answer: (3 + 6) * 3 = 9 * 3 = 27", ["27"]),
+        ("Answer: 3 m × 9 m = 27 m2", ["27"]),
+        ("Answer: 27 = 3 x 9", ["27"]),
+        ("The answer is 3, as 3 x 9 = 27", ["3"]),
+        ("Answer: 3 + 9", []),
+    ],
+)
+def test_a_worked_sum_states_its_result(output, stated):
+    assert [number for number in ("3", "9", "27") if score_numeric(output, number).correct] == stated

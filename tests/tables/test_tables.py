@@ -159,3 +159,14 @@ def test_a_users_own_quotation_marks_are_kept(read):
 def test_a_cell_too_long_for_a_workbook_is_refused_and_not_cut():
     with pytest.raises(BadInput, match="Row 2"):
         table_bytes(".xlsx", ["a"], [["😀" * 20_000]])
+
+
+def test_a_workbook_keeps_the_zeros_that_it_shows_and_the_digits_that_it_hides(read):
+    content = workbook(REQUIRED, ["a", 3.1], ["b", 3.14159], answer_formats=["0.00", "0.00"])
+    assert pairs(read(content, ".xlsx")) == [("a", "3.10"), ("b", "3.14159")]
+
+
+def test_a_users_own_column_keeps_its_heading_when_rewritten(read):
+    assert read("Question,Answer,My Notes\nq,a,n").to_rewrite(REQUIRED) == [
+        {"question": "q", "answer": "a", "My Notes": "n"}
+    ]

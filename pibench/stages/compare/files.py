@@ -32,7 +32,7 @@ def _in(path: Path, arms: Sequence[str], cluster: str | None) -> Iterator[tuple[
     if lm_eval.is_summary(document):
         yield from ((one, lm_eval.read(one, name, cluster)) for one in lm_eval.samples_of(path))
     else:
-        yield path, _log(path, document, name, cluster) or long_table.read(path, cluster)
+        yield path, _log(path, document, name, cluster) or long_table.read(path, arms, cluster)
 
 
 def _in_folder(folder: Path, arms: Sequence[str], cluster: str | None) -> list[tuple[Path, Log]]:

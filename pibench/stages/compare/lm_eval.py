@@ -97,5 +97,5 @@ def _results(sample: Any, arm: str, task: str | None, where: str, cluster: str |
             metric=metric,
             cluster=cluster_in(sample["doc"], cluster),
             question=question,
-            prompt=sample.get("prompt_hash"),
+            prompt=str(sample.get("prompt_hash") or ""),
         )

@@ -1,5 +1,6 @@
 """A table with one row for each arm and item."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -13,20 +14,24 @@ from pibench.tables.table import column_name
 _WORDS = {"true": "1", "false": "0", "na": "", "n/a": "", "#n/a": "", "nan": "", "null": "", "none": ""}
 
 
-def read(path: Path, cluster: str | None) -> Log:
+def read(path: Path, arms: Sequence[str], cluster: str | None) -> Log:
+    """Of the other arms than `arms`, only one result each is kept, so that they can be named."""
     cluster_column = column_name(cluster or "cluster")
     table = read_table(path, ("item", "arm", "value", *([cluster_column] if cluster else [])))
     if nameless := [row for row in table.rows if not (row["item"].strip() and row["arm"].strip())]:
         lines = [f"line {row.line}" for row in nameless]
         raise BadInput(f"{path} has rows with no item or no arm. Fill them in, or remove them:", lines)
     values = attrs.evolve(table, rows=tuple(map(_in_digits, table.rows))).numbers("value")
-    results = []
+    results, seen = [], set[str]()
     for row, value in zip(table.rows, values, strict=True):
+        if (arm := row["arm"].strip()) in seen and arm not in arms:
+            continue
+        seen.add(arm)
         cells = {name: text.strip() for name, text in row.cells.items()}
         question = cells.get("question")
         results.append(
             Result(
-                arm=cells["arm"],
+                arm=arm,
                 item=cells["item"],
                 value="it has no value" if value is None else value,
                 where=f"{path}, line {row.line}",

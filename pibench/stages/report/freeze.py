@@ -1,6 +1,7 @@
 """Write a report, whole or not at all, and never over another."""
 
 import itertools
+import shutil
 from pathlib import Path
 
 import attrs
@@ -72,7 +73,11 @@ def _freeze(study: Study, scores: Scores, results: Results, path: Path) -> Froze
             archives.write(file, {f"{ARCHIVE_FOLDER}/{name}": tree / name for name in names})
         made = _describe(findings, path, digests.of_file(tree / MANIFEST))
         tree.rename(path)
-        archive.rename(made.archive)
+        try:
+            archive.rename(made.archive)
+        except BaseException:  # A folder without its archive would stand in the way of the next attempt.
+            shutil.rmtree(path)
+            raise
     return made
 
 
