@@ -4,14 +4,15 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# New objects between two searches of the young ones, and such searches between two of the older ones.
+_THRESHOLDS = 200_000, 100
 
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
     """Imports and records make millions of objects that last, and each search for cycles visits them."""
     before = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*_THRESHOLDS)
     try:
         yield
     finally:

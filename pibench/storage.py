@@ -15,8 +15,9 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin
+from typing import Any, BinaryIO, Literal, TypeVar, cast, get_args, get_origin
 
 import attrs
 import cattrs
@@ -45,7 +46,7 @@ def _refuse_other_types(kind: Any, expected: str, *accepted: type) -> None:
     def structure(value: object, target: object) -> Any:
         if type(value) not in accepted:
             raise _WrongType(expected, value)
-        return convert(value, target)
+        return value if type(value) is kind else convert(value, target)
 
     if isinstance(kind, type):
         _converter.register_structure_hook(kind, structure)
@@ -76,17 +77,19 @@ _numbers(Sequence[int], "a list of whole numbers", int)
 _numbers(Sequence[float], "a list of numbers", float, int)
 
 
-def _one_of(value: object, kind: Any) -> object:
-    if not any(value == option and type(value) is type(option) for option in get_args(kind)):
-        raise _WrongType(f"one of {', '.join(map(str, get_args(kind)))}", value)
-    return value
+def _one_of(kind: Any) -> Callable[[object, object], object]:
+    options = get_args(kind)
+
+    def structure(value: object, _: object) -> object:
+        """Returns the option itself, which a million records then share."""
+        if value not in options or type(value) is not type(option := options[options.index(value)]):
+            raise _WrongType(f"one of {', '.join(map(str, options))}", value)
+        return option
+
+    return structure
 
 
-def _is_literal(kind: Any) -> bool:
-    return get_origin(kind) is Literal
-
-
-_converter.register_structure_hook_func(_is_literal, _one_of)
+_converter.register_structure_hook_factory(lambda kind: get_origin(kind) is Literal, _one_of)
 
 
 def _describe(error: BaseException, kind: type | None) -> str:
@@ -97,22 +100,26 @@ def _describe(error: BaseException, kind: type | None) -> str:
 
 def structure(value: object, kind: type[T], where: str) -> T:
     """Plain data as `kind`, or an error that names every wrong field."""
-    if attrs.has(kind):
+    if (newest := _newest_format(cast(type, kind))) is not None:
         if not isinstance(value, dict):
             raise BadInput(f"{where}: {_WrongType('an object', value)}")
-        _refuse_newer(value, kind, where)
+        if newest and isinstance(found := value.get("format"), int) and found > newest:
+            raise BadInput(
+                f"{where} has format {found}, and this pibench reads up to {newest}. Upgrade pibench."
+            )
     try:
         return _converter.structure(value, kind)
     except cattrs.BaseValidationError as error:
         raise BadInput(f"{where}:", cattrs.transform_error(error, format_exception=_describe)) from None
 
 
-def _refuse_newer(value: dict[str, object], kind: Any, where: str) -> None:
-    field, found = getattr(attrs.fields(kind), "format", None), value.get("format")
-    if field is not None and isinstance(found, int) and found > field.default:
-        raise BadInput(
-            f"{where} has format {found}, and this pibench reads up to {field.default}. Upgrade pibench."
-        )
+@cache
+def _newest_format(kind: type) -> int | None:
+    """0 for a class that is no stored format, and None for what is no attrs class."""
+    if not attrs.has(kind):
+        return None
+    field = attrs.fields_dict(kind).get("format")
+    return cast(int, field.default) if field else 0
 
 
 def plain(value: object) -> Any:
@@ -147,7 +154,7 @@ def nests_deeper(value: object, limit: int) -> bool:
 
 def text_of(content: bytes, where: object) -> str:
     try:
-        return content.decode("utf-8-sig")
+        return content.decode().removeprefix("\ufeff")  # Twice as fast as the codec utf-8-sig.
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         place = f"line {line}" if b"\n" in content.rstrip() else f"byte {error.start}"
