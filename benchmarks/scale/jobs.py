@@ -1,11 +1,11 @@
 """Each job makes its input in a folder, and yields the cost of every command that takes it."""
 
-import hashlib
 import json
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks import inputs
 from benchmarks.scale.study import ARMS, write_study
 from benchmarks.timing import Cost, timed
-from pibench import storage, tables
+from pibench import digests, storage, tables
 from tests.support.server import Say
 
 Costs = Iterator[tuple[str, Cost]]
@@ -85,17 +85,17 @@ def weights(folder: Path, megabytes: int) -> Costs:
     """The files are in the page cache, so the limit is SHA-256's: one core to a file."""
     write_study(folder, 10)
     block = os.urandom(_MEGABYTE)
-    for first in range(0, megabytes, _SHARD_MEGABYTES):
-        with (folder / ARMS[0] / f"model-{first}.safetensors").open("wb") as file:
-            file.writelines([block] * min(_SHARD_MEGABYTES, megabytes - first))
-    os.sync()
+    shards = [[block] * min(_SHARD_MEGABYTES, megabytes - at) for at in range(0, megabytes, _SHARD_MEGABYTES)]
+    for number, shard in enumerate(shards):
+        with storage.replacing(folder / ARMS[0] / f"model-{number}.safetensors") as file:
+            file.writelines(shard)
     yield _command(folder, "bind")
     _command(folder, "lock")
     yield _command(folder, "verify")
-    started, digest = time.perf_counter(), hashlib.sha256()
-    for _ in range(min(megabytes, _SHARD_MEGABYTES)):
-        digest.update(block)
-    yield "SHA-256 alone, of one shard in memory", Cost(time.perf_counter() - started, 0)
+    started = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(digests.of_pieces, shards))
+    yield "SHA-256 alone, of the same bytes in memory", Cost(time.perf_counter() - started, 0)
 
 
 def questions(folder: Path, count: int) -> Costs:

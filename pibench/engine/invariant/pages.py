@@ -3,15 +3,15 @@
 Pages form a tree for each adapter: a page's parent holds the tokens just before its own.
 """
 
-from collections import defaultdict
+from bisect import bisect_left, insort
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 
-import numpy as np
 from attrs import frozen
 
 from pibench.engine.kernels import PAGE
 
-_NO_TOKEN = -1
+Tokens = tuple[int, ...]
 
 
 @frozen
@@ -28,15 +28,23 @@ def _root(adapter: int) -> int:
     return -2 - adapter
 
 
+def _common_length(one: Tokens, other: Tokens) -> int:
+    if one == other:
+        return len(one)
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 class Pages:
     def __init__(self, count: int, copy: Callable[[int, int], None]) -> None:
         self._copy = copy
-        self._tokens = np.full((count, PAGE), _NO_TOKEN, np.int32)
+        self._tokens: list[Tokens] = [()] * count
         self._users = [0] * count
         self._parent: dict[int, int] = {}
-        self._children: defaultdict[int, list[int]] = defaultdict(list)
+        # Sorted, so that the child that shares most with some tokens is next to their place.
+        self._children: defaultdict[int, list[tuple[Tokens, int]]] = defaultdict(list)
         # Oldest first. A page is always released before its parent, so it is reused before it too.
-        self._idle: dict[int, None] = dict.fromkeys(range(count))
+        self._idle: OrderedDict[int, None] = OrderedDict.fromkeys(range(count))
 
     def match(self, adapter: int, tokens: Sequence[int]) -> Match:
         shared: list[int] = []
@@ -44,9 +52,10 @@ class Pages:
             children = self._children.get(shared[-1] if shared else _root(adapter))
             if not children:
                 break
-            wanted = tokens[start : start + PAGE]
-            lengths = (self._tokens[children, : len(wanted)] == wanted).cumprod(axis=1).sum(axis=1)
-            best, length = children[lengths.argmax()], int(lengths.max())
+            wanted = tuple(tokens[start : start + PAGE])
+            place = bisect_left(children, (wanted,))
+            near = children[max(place - 1, 0) : place + 1]
+            length, best = max((_common_length(wanted, held), page) for held, page in near)
             if length < PAGE:
                 return Match(shared, best if length else None, start + length)
             shared.append(best)
@@ -58,7 +67,7 @@ class Pages:
         if count - len(match.shared) + waking > len(self._idle):
             return None
         pages, rest = list(match.shared), match.length % PAGE
-        partial = [] if match.partial is None else self._tokens[match.partial, :rest].tolist()
+        partial = () if match.partial is None else self._tokens[match.partial][:rest]
         for page in pages:
             self._idle.pop(page, None)
         while len(pages) < count:
@@ -67,23 +76,30 @@ class Pages:
             self._users[page] += 1
         if match.partial is not None:
             self._copy(match.partial, pages[len(match.shared)])
-            self._tokens[pages[len(match.shared)], :rest] = partial
+            self._hold(pages[len(match.shared)], partial)
         return pages
 
     def _reuse_oldest(self, parent: int) -> int:
-        page = next(iter(self._idle))
-        del self._idle[page]
-        if page in self._parent:
-            self._children[self._parent[page]].remove(page)
-        self._tokens[page] = _NO_TOKEN
+        page, _ = self._idle.popitem(last=False)
+        self._hold(page, ())
         self._parent[page] = parent
-        self._children[parent].append(page)
         return page
 
-    def fill(self, pages: Sequence[int], start: int, tokens: Sequence[int]) -> None:
-        """Note that these tokens' keys and values are now in the cache."""
-        for position, token in enumerate(tokens, start):
-            self._tokens[pages[position // PAGE], position % PAGE] = token
+    def _hold(self, page: int, tokens: Tokens) -> None:
+        """An empty page is not listed among its parent's children."""
+        if held := self._tokens[page]:
+            siblings = self._children[self._parent[page]]
+            del siblings[bisect_left(siblings, (held, page))]
+        if tokens:
+            insort(self._children[self._parent[page]], (tokens, page))
+        self._tokens[page] = tokens
+
+    def fill(self, pages: Sequence[int], tokens: Sequence[int], start: int, stop: int) -> None:
+        """Note that the keys and values of these of a sequence's tokens are now in the cache."""
+        for first in range(start // PAGE * PAGE, stop, PAGE):
+            page, last = pages[first // PAGE], min(first + PAGE, stop)
+            if last - first > len(self._tokens[page]):  # A shared page may be written again.
+                self._hold(page, tuple(tokens[first:last]))
 
     def release(self, pages: Sequence[int]) -> None:
         for page in reversed(pages):

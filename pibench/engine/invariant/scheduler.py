@@ -116,7 +116,7 @@ class Scheduler:
         """Note a step's work, and return the sequences that it ended."""
         for chunk in chunks:
             sequence = chunk.sequence
-            self._pages.fill(sequence.pages, chunk.start, sequence.tokens[chunk.start : chunk.stop])
+            self._pages.fill(sequence.pages, sequence.tokens, chunk.start, chunk.stop)
             sequence.computed = chunk.stop
             if self._states and sequence.snapshots[:1] == [chunk.stop]:
                 self._states.save(sequence.state, sequence.pages[sequence.snapshots.pop(0) // PAGE - 1])
