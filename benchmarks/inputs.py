@@ -11,7 +11,7 @@ from typing import Any
 
 import pypdfium2
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.stages.diagrams.steps import SHIPPED
 from pibench.tasks.diagram import TRIALS
 from tests.support import judge
@@ -61,7 +61,7 @@ def write_scenario(folder: Path, rows: int) -> Path:
         }
         for own in facts
     )
-    storage.write(folder / "rows.jsonl", storage.lines_bytes(lines))
+    disk.write(folder / "rows.jsonl", storage.lines_bytes(lines))
     scenario = {"scenario_name": "s", "mode": "offline", "dataset": "rows.jsonl", "output_dir": "judged"}
     models = {"judge_model": "m", "embedding_model": "n", "metrics": METRICS}
     storage.write_json(folder / "scenario.yaml", scenario | models)

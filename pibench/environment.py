@@ -13,7 +13,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pibench import storage
+from pibench import disk
 from pibench.errors import BadInput
 
 # Those that can change a prompt, a logit, a verdict, a statistic or a page.
@@ -87,7 +87,7 @@ def _differences(pins: Iterable[Requirement], lock_name: str) -> list[str]:
 
 def read_pins(lock: Path) -> list[Requirement]:
     """The `name==version ; marker` entries of a requirements file, for every platform."""
-    text = storage.text_of(storage.read_bytes(lock), lock)
+    text = disk.text_of(disk.read_bytes(lock), lock)
     pins, problems = [], []
     for number, line in enumerate(text.split("\n"), 1):
         if entry := line.partition("#")[0].partition("--hash")[0].strip(" \t\\"):

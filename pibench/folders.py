@@ -9,11 +9,11 @@ from pathlib import Path
 
 import filelock
 
-from pibench import storage
+from pibench import disk
 from pibench.errors import BadInput
 
 LOCK = ".lock"
-_SCRATCH = ".pibench-partial-"
+_SCRATCH = f"{disk.SCRATCH_PREFIX}partial-"
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def scratch(parent: Path) -> Iterator[Path]:
     for work in parent.glob(f"{_SCRATCH}*/work"):
         with suppress(BadInput, OSError), exclusive(work.parent):
             shutil.rmtree(work.parent)
-    with storage.writing_to(parent):
+    with disk.writing_to(parent):
         made = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent, ignore_cleanup_errors=True)
     with made, exclusive(Path(made.name)):
         (work := Path(made.name, "work")).mkdir()
@@ -49,7 +49,7 @@ def scratch(parent: Path) -> Iterator[Path]:
 def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
     with scratch(path.parent) as tree:
         for name, content in files.items():
-            storage.write(tree / name, content)
+            disk.write(tree / name, content)
         tree.rename(path)
 
 

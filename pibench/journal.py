@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from pibench import storage
+from pibench import disk, storage
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Journal(Generic[T]):
         return filter(bytes.strip, self._whole_lines())
 
     def append(self, *entries: T) -> None:
-        with storage.writing_to(self.path):
+        with disk.writing_to(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a+b") as file:
                 file.seek(max(file.tell() - 1, 0))
@@ -39,4 +39,4 @@ class Journal(Generic[T]):
 
     def _whole_lines(self) -> Iterator[bytes]:
         if self.path.exists():
-            yield from (line for line in storage.lines_of(self.path) if line.endswith(b"\n"))
+            yield from (line for line in disk.lines_of(self.path) if line.endswith(b"\n"))

@@ -6,24 +6,21 @@ A class with a `format` field is a stored format. The field's default is the new
 import io
 import json
 import math
-import os
 import re
 import reprlib
-import shutil
-import uuid
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
 import attrs
 import cattrs
 import jsonlines
 from cattrs.v import format_exception
 
+from pibench import disk
 from pibench.errors import BadInput
 
 T = TypeVar("T")
@@ -78,7 +75,7 @@ _numbers(Sequence[float], "a list of numbers", float, int)
 
 
 def _one_of(kind: Any) -> Callable[[object, object], object]:
-    options = get_args(kind)
+    options: tuple[object, ...] = get_args(kind)
 
     def structure(value: object, _: object) -> object:
         """Returns the option itself, which a million records then share."""
@@ -152,18 +149,9 @@ def nests_deeper(value: object, limit: int) -> bool:
     return bool(level)
 
 
-def text_of(content: bytes, where: object) -> str:
-    try:
-        return content.decode().removeprefix("\ufeff")  # Twice as fast as the codec utf-8-sig.
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        place = f"line {line}" if b"\n" in content.rstrip() else f"byte {error.start}"
-        raise BadInput(f"{where} is not UTF-8 ({place}). Save it as UTF-8 (in Excel: CSV UTF-8).") from None
-
-
 def parse(content: bytes, where: str) -> Any:
     try:
-        value = _decoder.decode(text_of(content, where))
+        value = _decoder.decode(disk.text_of(content, where))
     except ValueError as error:
         raise BadInput(f"{where} is not valid JSON: {error}") from None
     except RecursionError:
@@ -178,32 +166,13 @@ def _too_deep(where: str) -> BadInput:
     return BadInput(f"{where} nests deeper than {MAX_NESTING} levels.")
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(f"Cannot read {error.filename or path}: {error.strerror}.") from None
-
-
-def read_bytes(path: Path) -> bytes:
-    with reading(path):
-        return path.read_bytes()
-
-
-def lines_of(path: Path) -> Iterator[bytes]:
-    """Split at line feeds alone."""
-    with reading(path), path.open("rb") as file:
-        yield from file
-
-
 def read_json(path: Path, kind: type[T]) -> T:
-    return structure(parse(read_bytes(path), str(path)), kind, str(path))
+    return structure(parse(disk.read_bytes(path), str(path)), kind, str(path))
 
 
 def read_config(path: Path, kind: type[T]) -> T:
     """A file that people edit. It may name a JSON Schema for their editor, which is never opened here."""
-    value = parse(read_bytes(path), str(path))
+    value = parse(disk.read_bytes(path), str(path))
     if isinstance(value, dict) and isinstance(value.get(SCHEMA_KEY), str):
         del value[SCHEMA_KEY]
     return structure(value, kind, str(path))
@@ -218,7 +187,7 @@ def read_lines_with(
 ) -> list[T]:
     """Call `build(value, where)` on each line, and report all the bad lines at once."""
     values, problems = [], []
-    for number, line in enumerate(lines_of(path) if lines is None else lines, 1):
+    for number, line in enumerate(disk.lines_of(path) if lines is None else lines, 1):
         if not line.isspace():
             try:
                 values.append(build(parse(line, where := f"line {number}"), where))
@@ -252,40 +221,5 @@ def lines_bytes(values: Iterable[object]) -> bytes:
     return buffer.getvalue()
 
 
-@contextmanager
-def writing_to(path: Path) -> Iterator[None]:
-    """The system names no file when a disk is full, and else only the partial one."""
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Replace `path` in one step, so that a crash leaves either the old file or the new one."""
-    partial = path.with_name(f".pibench-{uuid.uuid4().hex}")
-    with writing_to(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
-
-
 def write_json(path: Path, value: object) -> None:
-    write(path, json_bytes(value))
-
-
-def copy(source: Path, target: Path) -> None:
-    with reading(source), source.open("rb") as original, replacing(target) as file:
-        shutil.copyfileobj(original, file)
+    disk.write(path, json_bytes(value))

@@ -25,5 +25,6 @@ _LONG_RUN = re.compile(r"((?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){30})")
 
 
 def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
-    pieces = [text] if text.isascii() else _LONG_RUN.split(text)
-    return "".join(unicodedata.normalize(form, piece) for piece in pieces)
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, piece) for piece in _LONG_RUN.split(text))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pibench.cli import main
+from tests.support.command import status_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -21,11 +21,7 @@ def pibench(capsys):
     """Run the command line in this process. Returns the exit status and all that it printed."""
 
     def run(*arguments):
-        try:
-            main([str(argument) for argument in arguments])
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
+        status = status_of(*arguments)
         return status, "".join(capsys.readouterr())
 
     return run

@@ -14,7 +14,7 @@ from typing import Any
 import click
 from attrs import frozen
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.banks import bank_bytes, clusters_of
 from pibench.errors import PibenchError
 from pibench.study.plan import Comparison, Endpoint, Plan
@@ -230,10 +230,10 @@ def main(data: Path, out: Path, model: str, adapter: Path, max_items: int | None
     protocol = protocol_for(str(Path(model).resolve()) if Path(model).is_dir() else model)
     for name, items in banks.items():
         kept = spread(items, max_items)
-        storage.write(out / protocol.tasks[name].bank, bank_bytes(kept))
+        disk.write(out / protocol.tasks[name].bank, bank_bytes(kept))
         click.echo(f"{name}: {len(kept)} items in {len(set(clusters_of(kept).values()))} clusters", err=True)
     shutil.copytree(adapter, out / "data" / "adapters" / "final")
-    storage.write(out / "data" / "CREDIT.txt", f"{CREDIT}\n".encode())
+    disk.write(out / "data" / "CREDIT.txt", f"{CREDIT}\n".encode())
     storage.write_json(out / "configs" / "protocol.json", protocol)
     storage.write_json(out / "configs" / "analysis_plan.json", PLAN)
     click.echo(out)

@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks import inputs
 from benchmarks.scale.study import ARMS, write_study
 from benchmarks.timing import Cost, timed
-from pibench import digests, storage, tables
+from pibench import digests, disk, storage, tables
 from tests.support.server import Say
 
 Costs = Iterator[tuple[str, Cost]]
@@ -87,7 +87,7 @@ def weights(folder: Path, megabytes: int) -> Costs:
     block = os.urandom(_MEGABYTE)
     shards = [[block] * min(_SHARD_MEGABYTES, megabytes - at) for at in range(0, megabytes, _SHARD_MEGABYTES)]
     for number, shard in enumerate(shards):
-        with storage.replacing(folder / ARMS[0] / f"model-{number}.safetensors") as file:
+        with disk.replacing(folder / ARMS[0] / f"model-{number}.safetensors") as file:
             file.writelines(shard)
     yield _command(folder, "bind")
     _command(folder, "lock")
@@ -106,7 +106,7 @@ def questions(folder: Path, count: int) -> Costs:
     asked = [f"What is {number} + {number % 97}?" for number in range(count)]
     tables.write_table(folder / "q.csv", ["question", "answer"], ([one, "7"] for one in asked))
     prompts = ({"id": one, "messages": [{"role": "user", "content": one}]} for one in asked)
-    storage.write(folder / "prompts.jsonl", storage.lines_bytes(prompts))
+    disk.write(folder / "prompts.jsonl", storage.lines_bytes(prompts))
     run = "run q.csv --model base --adapter tuned --max-new-tokens 4 --out study"
     yield _command(folder, "generate prompts.jsonl --model base --max-new-tokens 4 --out answers.jsonl")
     yield _command(folder, f"{run} --dry-run", "`run --dry-run`")

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.backends import numerics_of
 from pibench.banks import bank_bytes
 from pibench.banks.synthetic import synthetic_items
@@ -33,14 +33,14 @@ def write_study(folder: Path, size: int) -> None:
     rounds = (synthetic_items(f"q{number}", random, KINDS) for number in count())
     items = list(islice((_distinct(item) for some in rounds for item in some), size))
     for arm in ARMS:
-        storage.write(folder / arm / "config.json", b"{}")
-        storage.write(folder / arm / "model.safetensors", arm.encode())
-    storage.write(folder / "data/bank.jsonl", bank_bytes(items))
+        disk.write(folder / arm / "config.json", b"{}")
+        disk.write(folder / arm / "model.safetensors", arm.encode())
+    disk.write(folder / "data/bank.jsonl", bank_bytes(items))
     _write_configs(folder, {item.kind: item.score_names[-1] for item in items})
     bind(study := Study(folder))
     setups = setups_of(study, numerics_of("invariant", "cpu", Tuning()))
     storage.write_json(study.run_path, Run(setups=setups, sessions=()))
-    storage.write(study.records.path, storage.lines_bytes(_records(study, items, random)))
+    disk.write(study.records.path, storage.lines_bytes(_records(study, items, random)))
 
 
 def _distinct(item: Any) -> Any:

@@ -47,10 +47,8 @@ def simulate(
     for _ in range(STUDIES // STUDIES_AT_ONCE):
         differences, truth = scenario(random, STUDIES_AT_ONCE, sizes)
         parts.append(summed(np.rint(differences * TICKS).astype(np.int64), cluster_codes(sizes), weighting))
-    sums, within = (
-        np.concatenate([part.sums for part in parts]),
-        np.concatenate([part.within for part in parts]),
-    )
+    sums = np.concatenate([part.sums for part in parts])
+    within = np.concatenate([part.within for part in parts])
     return evolve(parts[0], sums=sums, within=within), truth
 
 

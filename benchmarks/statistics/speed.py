@@ -17,7 +17,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import RandomState
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.banks import bank_bytes, read_banks
 from pibench.stages.analysis import analyse
 from pibench.stages.review.results import ItemReview, ReviewResults
@@ -77,7 +77,7 @@ def locked_study(folder: Path, case: Case) -> tuple[Study, dict[str, list[Item]]
     storage.write_json(folder / "protocol.json", protocol)
     storage.write_json(folder / "analysis_plan.json", plan)
     for task, items in banks.items():
-        storage.write(folder / protocol.tasks[task].bank, bank_bytes(items))
+        disk.write(folder / protocol.tasks[task].bank, bank_bytes(items))
     study = Study(folder)
     storage.write_json(study.lock_path, Lock(files=study.digests(), plan=plan))
     return study, banks

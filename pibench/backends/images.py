@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from pibench import digests, storage
+from pibench import digests, disk
 from pibench.errors import BadInput, Mismatch
 from pibench.records import IMAGE_NAME
 
@@ -31,7 +31,7 @@ def read_image(folder: Path | None, name: str) -> Image:
         raise BadInput("Images can be sent only from a study, and not over a Ray cluster.")
     if not (parts := IMAGE_NAME.fullmatch(name)):
         raise BadInput(f"An image is named by its SHA-256 and .png or .jpg. Found {name!r}.")
-    content = storage.read_bytes(folder / name)
+    content = disk.read_bytes(folder / name)
     if (found := digests.of_bytes(content)) != parts[1]:
         raise Mismatch(f"{folder / name} was changed: its digest is {found}. Restore it.")
     return Image(content, _MEDIA_TYPES[parts[2]])

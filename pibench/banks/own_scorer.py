@@ -13,7 +13,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any
 
-from pibench import digests, storage
+from pibench import digests, disk
 from pibench.errors import BadInput, Incomplete
 from pibench.study import Study
 from pibench.study.run import Ruling
@@ -77,7 +77,7 @@ class OwnScorer:
 
     def __init__(self, study: Study, name: str) -> None:
         self._study = study
-        self._function = Function(storage.read_bytes(study.root / name.rpartition(":")[0]), name)
+        self._function = Function(disk.read_bytes(study.root / name.rpartition(":")[0]), name)
 
     @cached_property
     def _rulings(self) -> dict[str, Ruling]:

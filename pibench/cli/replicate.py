@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def fetch(report: Path | None, study: Path) -> None:
     """Download the models that a study or a report is bound to."""
     from pibench.stages.check import sealed_study
-    from pibench.stages.setups import fetch_models
+    from pibench.stages.locate import fetch_models
     from pibench.study import Study
 
     if report is None:

@@ -54,10 +54,8 @@ class MlxEngine:
         return [output]
 
     def _tokens(self, job: Job) -> Iterator[tuple[Any, Any]]:
-        prompt, settings = (
-            mx.array(list(job.prompt)),
-            {"max_tokens": job.max_new_tokens, "sampler": _Sampler(job)},
-        )
+        prompt = mx.array(list(job.prompt))
+        settings = {"max_tokens": job.max_new_tokens, "sampler": _Sampler(job)}
         if not self._sees:
             from mlx_lm.generate import generate_step as text_steps
 

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import field, frozen
 from attrs.validators import min_len
 
-from pibench import folders, storage
+from pibench import disk, folders, storage
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
 from pibench.records import Message, Record, Sampling
@@ -58,7 +58,7 @@ def generate(order: Order, tuning: Tuning) -> None:
 
     with folders.exclusive(unfinished):
         records = (exchange.records[0] for exchange in model.talk(list(map(ask, lines))))
-        storage.write(out, storage.lines_bytes(map(_answer, lines, records)))
+        disk.write(out, storage.lines_bytes(map(_answer, lines, records)))
         shutil.rmtree(unfinished)
 
 

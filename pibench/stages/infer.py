@@ -16,8 +16,9 @@ from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Mismatch
 from pibench.records import Numerics, Record, Setup
 from pibench.stages.drive import drive
+from pibench.stages.locate import located_arms, served_arms
 from pibench.stages.score import planned_attempts
-from pibench.stages.setups import bindings_of, chosen_arms, located_arms, served_arms, setups_of, what_changed
+from pibench.stages.setups import bindings_of, chosen_arms, setups_of, what_changed
 from pibench.study import Study
 from pibench.study.events import now
 from pibench.study.run import Load, Run, Session

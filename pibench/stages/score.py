@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.banks import clusters_of, read_banks
 from pibench.errors import Incomplete
 from pibench.records import Record, Setup
@@ -120,5 +120,5 @@ def write_verdicts(study: Study) -> Scores:
     require_current(study)
     scores = score(study)
     study.log(study.comparison_event, "score")
-    storage.write(study.runs / "verdicts.jsonl", storage.lines_bytes(verdict_lines(scores)))
+    disk.write(study.runs / "verdicts.jsonl", storage.lines_bytes(verdict_lines(scores)))
     return scores

@@ -11,7 +11,7 @@ import attrs
 import dotenv
 import yaml
 
-from pibench import progress, storage
+from pibench import disk, progress, storage
 from pibench.errors import BadInput
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ class _Loader(yaml.SafeLoader):
 def load_dotenv() -> None:
     """From the current folder. A variable that is already set wins."""
     if (path := Path(".env")).is_file():
-        dotenv.load_dotenv(stream=io.StringIO(storage.text_of(storage.read_bytes(path), path), newline=None))
+        dotenv.load_dotenv(stream=io.StringIO(disk.text_of(disk.read_bytes(path), path), newline=None))
 
 
 def seconds_in(*variables: str) -> float | None:
@@ -47,7 +47,7 @@ def read_yaml(path: Path, kind: type[T]) -> T:
 
     Here each is named, and then left out.
     """
-    if len(content := storage.read_bytes(path)) > MAX_BYTES:
+    if len(content := disk.read_bytes(path)) > MAX_BYTES:
         raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, which is the limit.")
     try:
         value = _as_json(yaml.load(content, _Loader), iter(range(MAX_VALUES)))

@@ -10,7 +10,7 @@ from pibench.banks.audit import validate_scorers
 from pibench.errors import PibenchError
 from pibench.stages.analysis import plan_problems
 from pibench.stages.imported import count_imported
-from pibench.stages.setups import checked_folders
+from pibench.stages.locate import checked_folders
 from pibench.study import Study, model_files
 from pibench.wording import counted
 

@@ -14,14 +14,8 @@ LOCAL_BACKENDS = ("huggingface", "mlx")
 # What pibench itself decides in a request to a service, and what would send the request elsewhere.
 _RESERVED_OPTIONS = {
     *("model", "messages", "contents", "system", "stream", "n", "temperature", "seed", "http_options"),
-    *(
-        "max_tokens",
-        "max_completion_tokens",
-        "max_output_tokens",
-        "truncate",
-        "truncate_prompt_tokens",
-        "shift",
-    ),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
+    *("truncate", "truncate_prompt_tokens", "shift"),
 }
 
 

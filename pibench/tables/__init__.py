@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.errors import BadInput
 from pibench.tables import delimited, objects
 from pibench.tables.table import MAX_BYTES, Cell, Layout, Row, Table, refuse_past
@@ -15,14 +15,14 @@ _FORMATS = ".csv, .tsv, .xlsx, .json or .jsonl"
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
     """The table whose header names the `required` columns, given as `lower_case` names."""
-    with storage.reading(path):
+    with disk.reading(path):
         refuse_past(MAX_BYTES, path.stat().st_size, "bytes", path)
         content = path.read_bytes()
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
-            return delimited.read(path, storage.text_of(content, path), required)
+            return delimited.read(path, disk.text_of(content, path), required)
         case ".json" | ".jsonl" | ".ndjson":
-            return objects.read(path, storage.text_of(content, path), required)
+            return objects.read(path, disk.text_of(content, path), required)
         case ".xlsx":
             from pibench.tables import workbook
 
@@ -53,4 +53,4 @@ def table_bytes(
 def write_table(
     path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]], layout: Layout | None = None
 ) -> None:
-    storage.write(path, table_bytes(path.suffix, columns, rows, layout))
+    disk.write(path, table_bytes(path.suffix, columns, rows, layout))

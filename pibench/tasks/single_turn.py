@@ -14,6 +14,7 @@ from pibench.records import Message
 from pibench.study.protocol import Task
 from pibench.tasks.item import Ask, Conversation, Exhibit, Item, Outcome, Probe, Trail, Verdict
 from scoring.answers import END_MARKERS
+from scoring.characters import normalised
 
 
 class Judgement(Protocol):
@@ -32,7 +33,7 @@ def json_text(value: object) -> str:
 
 def group_keys(case_groups: tuple[str, ...]) -> tuple[str, ...]:
     """A stray capital or space must not split a cluster, which would make intervals too narrow."""
-    return tuple(group.strip().lower() for group in case_groups)
+    return tuple(normalised("NFC", group.strip().lower()) for group in case_groups)
 
 
 def blank_fields(**texts: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import peft
 import safetensors.torch
 import torch
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.engine.loading import read_adapter_tensors, require_all_applied
 from pibench.errors import BadInput
 from pibench.study.protocol import Arm
@@ -54,5 +54,5 @@ def save(model: Any, arm: Arm, folder: Path) -> None:
         "target_modules": sorted(config["target_modules"]),
     }
     rounded = {name: tensor.to(torch.bfloat16) for name, tensor in _tensors(model).items()}
-    storage.write(folder / "adapter_model.safetensors", safetensors.torch.save(rounded, {"format": "pt"}))
+    disk.write(folder / "adapter_model.safetensors", safetensors.torch.save(rounded, {"format": "pt"}))
     storage.write_json(folder / "adapter_config.json", dict(sorted(config.items())))

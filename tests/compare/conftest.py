@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pibench.cli import main
+from tests.support.command import status_of
 
 
 @pytest.fixture(scope="session")
@@ -17,11 +17,7 @@ def command(capsys):
     """Returns the exit status, and standard output or else the error."""
 
     def run(*arguments):
-        try:
-            main([str(argument) for argument in arguments])
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
+        status = status_of(*arguments)
         out, error = capsys.readouterr()
         return status, json.loads(out) if out and "--json" in arguments else out or error
 

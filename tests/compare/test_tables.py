@@ -154,3 +154,9 @@ def test_a_plot_names_both_arms_in_full_and_its_level(table, tmp_path):
     path = table(*(f"q{n},{arm},{n % 2}" for n in range(8) for arm in arms.values()))
     compare(path, **arms, method=stats.Method(seed=0, confidence=0.975), plot=tmp_path / "plot.svg")
     assert all(text in (tmp_path / "plot.svg").read_text() for text in (*arms.values(), "97.5% interval"))
+
+
+def test_an_accent_is_the_same_however_it_is_stored(table):
+    rows = ["é,a,0,é", "e\u0301,bé,1,e\u0301", "q,a,0,e\u0301", "q,be\u0301,1,é"]
+    found = compare(table(*rows, header="item,arm,value,cluster"), baseline="a", candidate="bé")
+    assert (found.n_items, found.n_clusters) == (2, 1)

@@ -5,7 +5,7 @@ import zipfile
 import attrs
 import pytest
 
-from pibench import digests, folders, storage
+from pibench import digests, disk, folders, storage
 from pibench.cli import main
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete, Mismatch
@@ -21,7 +21,7 @@ from tests.support.studies import ScriptedModel, edit_json
 
 
 def rewrite_records(study, change):
-    storage.write(study.records.path, storage.lines_bytes(change(study.records.read())))
+    disk.write(study.records.path, storage.lines_bytes(change(study.records.read())))
 
 
 def digest_of(study):
@@ -74,7 +74,7 @@ def test_reporting_again_writes_beside_with_the_same_bytes(study, made):
 
 @pytest.mark.parametrize("taken", ["out/notes.txt", "out.zip"])
 def test_nothing_is_written_over(study, tmp_path, taken):
-    storage.write(tmp_path / taken, b"mine")
+    disk.write(tmp_path / taken, b"mine")
     with pytest.raises(BadInput, match="never written over"):
         report(study, tmp_path / "out")
     assert (tmp_path / taken).read_bytes() == b"mine"

@@ -6,7 +6,7 @@ import zipfile
 import attrs
 import pytest
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.errors import BadInput, Incomplete, Mismatch
 from pibench.stages.lock import lock as lock_study
 from pibench.stages.review import report_files, review_results
@@ -225,6 +225,6 @@ def test_text_that_was_cut_off_is_no_delivery(study):
     assert set(usable(results(study), "generation").values()) == {None}
     records = study.records.read()
     cut = (attrs.evolve(one, finish_reason="length") if one.text == GOOD else one for one in records)
-    storage.write(study.records.path, storage.lines_bytes(cut))
+    disk.write(study.records.path, storage.lines_bytes(cut))
     for arm, verdict in usable(results(study), "generation").items():
         assert verdict is (False if arm.endswith("final") else None)

@@ -6,7 +6,7 @@ import shutil
 import attrs
 import pytest
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.backends import open_backend
 from pibench.engine.jobs import Tuning
 from pibench.stages.infer import infer
@@ -37,7 +37,7 @@ def replicate(pibench):
 def forged(study, folder, change):
     """A report that passes `check`, since it was rebuilt from records that were edited."""
     study = Study(shutil.copytree(study.root, folder / "forged"))
-    storage.write(study.records.path, storage.lines_bytes(change(study.records.read())))
+    disk.write(study.records.path, storage.lines_bytes(change(study.records.read())))
     return report(study).path
 
 
@@ -147,7 +147,7 @@ def test_a_cut_by_the_clock_is_replayed_on_a_machine_of_another_speed(
     pibench("lock", "--study", tmp_path)
     infer(study := Study(tmp_path), ONE_THREAD)
     slow = [attrs.evolve(one, timing=attrs.evolve(one.timing, decode=501.0)) for one in study.records.read()]
-    storage.write(study.records.path, storage.lines_bytes(slow))
+    disk.write(study.records.path, storage.lines_bytes(slow))
     made = report(study)
     assert b'"over_budget"' in (made.path / "verdicts.jsonl").read_bytes()
     status, result = replicate(made.path)

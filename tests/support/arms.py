@@ -5,7 +5,7 @@ import io
 import attrs
 from PIL import Image
 
-from pibench import digests, storage
+from pibench import digests, disk
 from pibench.backends import ServedArm, open_backend, services
 from pibench.backends.services.backend import ServedBackend
 from pibench.engine.jobs import Tuning
@@ -47,7 +47,7 @@ class Asked:
     def showing(self, colour, text):
         content = png(colour)
         name = f"{digests.of_bytes(content)}.png"
-        storage.write(self.images / name, content)
+        disk.write(self.images / name, content)
         return Message("user", text, (name,))
 
 

@@ -14,6 +14,7 @@ from pibench.training.audit import read_audit
 from pibench.training.optimise import summed_loss
 from pibench.training.recipe import read_recipe
 from pibench.training.train import stage_examples, train
+from tests.support.command import status_of
 from tests.support.studies import edit_json
 
 
@@ -22,11 +23,7 @@ def adapter_digests(folder):
 
 
 def run(folder, *arguments):
-    try:
-        main(["--study", str(folder), *arguments])
-    except SystemExit as stop:
-        return stop.code
-    return 0
+    return status_of("--study", folder, *arguments, main=main)
 
 
 def test_the_saved_adapter_lowers_the_loss_under_stock_peft(folder, chat):

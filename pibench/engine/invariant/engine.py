@@ -70,10 +70,8 @@ class InvariantEngine:
         batch_size, states = tuning.batch_size or self._kernels.batch_size, None
         if state_bytes := sum(layer.unit_bytes for layer in self._model.recurrent):
             slots = max(1, min(2 * batch_size, budget // 2 // state_bytes))
-            states, budget = (
-                States(slots, _allocate(self._model.recurrent, slots)),
-                budget - slots * state_bytes,
-            )
+            states = States(slots, _allocate(self._model.recurrent, slots))
+            budget -= slots * state_bytes
         self._page_bytes = sum(layer.unit_bytes for layer in self._model.paged)
         self._page_count = max(budget // self._page_bytes, 0)
         if not tuning.cache_gib and self._kernels.device.type == "cpu":

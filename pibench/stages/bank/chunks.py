@@ -45,57 +45,51 @@ class Document:
 
 
 def document_of(doc_id: str, doc_name: str, parsed: Parsed, metadata: dict[str, Any]) -> Document:
+    names: dict[str, Any] = {"doc_id": doc_id, "doc_name": doc_name}
     blocks: list[dict[str, Any]] = []
-    chunks, nodes = [], []
+    chunks, nodes = list[Chunk](), []
     for trail, heading, parts in _sections(parsed.blocks):
-        place = {
-            "section_path": SECTION_SEPARATOR.join(one.text for one in trail),
-            "section_title": trail[-1].text if trail else "",
-        }
+        path = SECTION_SEPARATOR.join(one.text for one in trail)
+        section = {"section_path": path, "section_title": trail[-1].text if trail else ""}
         if heading:
-            last_page = max(part.page_end for part in [heading, *parts])
-            node = {
-                "node_id": heading.id,
-                "level": heading.level,
-                "title": heading.text,
-                "page_start": heading.page_start,
-            }
-            nodes.append(node | {"page_end": last_page, "section_path": place["section_path"]})
+            node = {"node_id": heading.id, "level": heading.level, "title": heading.text}
+            nodes.append(node | _pages([heading, *parts]) | {"section_path": path})
         for group in _groups(parts):
             block_id, whole = f"{doc_id}-block-{len(blocks) + 1}", "\n\n".join(part.text for part in group)
-            shared: dict[str, Any] = {"doc_id": doc_id, "doc_name": doc_name}
-            blocks.append(
-                {
-                    "block_id": block_id,
-                    **shared,
-                    "text": whole,
-                    **_pages(group),
-                    **place,
-                    "source_layout_ids": _ids(group),
-                }
-            )
-            for number, (text, some) in enumerate(_cut(whole, group), 1):
-                fields: dict[str, Any] = (
-                    shared | _pages(some) | place | {"source_layout_ids": _ids(some), "doi": parsed.doi}
+            blocks.append({"block_id": block_id, **names, "text": whole, **_place(group, section)})
+            chunks += (
+                Chunk(
+                    chunk_id=f"{block_id}-chunk-{n}",
+                    text=text,
+                    doi=parsed.doi,
+                    **names,
+                    **_place(some, section),
                 )
-                chunks.append(Chunk(chunk_id=f"{block_id}-chunk-{number}", text=text, **fields))
-    facts = {
+                for n, (text, some) in enumerate(_cut(whole, group), 1)
+            )
+    record = {
+        **names,
+        "raw_text": "\n\n".join(block.text for block in parsed.blocks),
+        "structure_nodes": nodes,
+        "metadata": metadata | _facts(parsed),
+        "semantic_block_count": len(blocks),
+        "source_chunk_count": len(chunks),
+    }
+    return Document(record, blocks, chunks)
+
+
+def _facts(parsed: Parsed) -> dict[str, Any]:
+    return {
         "doi": parsed.doi,
         "pages": parsed.pages,
         "skipped_pages": list(parsed.skipped),
         "ocr_pages": parsed.ocr_pages,
         "flawed_pages": parsed.flawed_pages,
     }
-    record = {
-        "doc_id": doc_id,
-        "doc_name": doc_name,
-        "raw_text": "\n\n".join(block.text for block in parsed.blocks),
-        "structure_nodes": nodes,
-        "metadata": metadata | facts,
-        "semantic_block_count": len(blocks),
-        "source_chunk_count": len(chunks),
-    }
-    return Document(record, blocks, chunks)
+
+
+def _place(parts: Sequence[Block], section: dict[str, str]) -> dict[str, Any]:
+    return {**_pages(parts), **section, "source_layout_ids": tuple(part.id for part in parts)}
 
 
 def _pages(parts: Sequence[Block]) -> dict[str, int]:
@@ -103,10 +97,6 @@ def _pages(parts: Sequence[Block]) -> dict[str, int]:
         "page_start": min(part.page_start for part in parts),
         "page_end": max(part.page_end for part in parts),
     }
-
-
-def _ids(parts: Sequence[Block]) -> tuple[str, ...]:
-    return tuple(part.id for part in parts)
 
 
 def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], Block | None, list[Block]]]:

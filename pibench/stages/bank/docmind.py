@@ -37,11 +37,8 @@ class DocMind:
         self._keys = [os.getenv(f"ALIBABA_ACCESS_KEY_{part}", "").strip() for part in ("ID", "SECRET")]
         if not all(self._keys):
             raise BadInput("aliyun_docmind needs ALIBABA_ACCESS_KEY_ID and ALIBABA_ACCESS_KEY_SECRET.")
-        scheme, _, host = (
-            (os.getenv("ALIBABA_ENDPOINT") or "docmind-api.cn-hangzhou.aliyuncs.com")
-            .rstrip("/")
-            .rpartition("://")
-        )
+        endpoint = os.getenv("ALIBABA_ENDPOINT") or "docmind-api.cn-hangzhou.aliyuncs.com"
+        scheme, _, host = endpoint.rstrip("/").rpartition("://")
         self._client = client.Client(
             Config(
                 access_key_id=self._keys[0],

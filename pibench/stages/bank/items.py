@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 import scoring
-from pibench import storage
+from pibench import disk
 from pibench.banks import bank_bytes
 from pibench.errors import BadInput
 from pibench.stages.bank.chunks import Chunk, read_chunks
@@ -50,7 +50,7 @@ def export_items(bank: Path, chunks_path: Path, out: Path) -> Exported:
     written = {}
     for kind, path in paths.items():
         if some := [item for item in items if item.kind == kind]:
-            storage.write(path, bank_bytes(some))
+            disk.write(path, bank_bytes(some))
             written[str(path)] = len(some)
     return Exported(written, left_out)
 

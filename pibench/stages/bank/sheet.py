@@ -11,15 +11,8 @@ Row = dict[str, str]
 
 COLUMNS = (
     *("sample_id", "question", "ground_truth", "scenario", "language", "doc_id", "doc_name", "section_path"),
-    *(
-        "page_start",
-        "page_end",
-        "source_chunk_ids",
-        "question_type",
-        "difficulty",
-        "review_status",
-        "review_notes",
-    ),
+    *("page_start", "page_end", "source_chunk_ids", "question_type", "difficulty"),
+    *("review_status", "review_notes"),
     *("quote", "labelled_by", "chunks_sha256", "draft_sha256"),
 )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import folders, progress, storage
+from pibench import disk, folders, progress, storage
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput, Incomplete
 from pibench.stages import settings
@@ -41,7 +41,7 @@ def parse(paths: Sequence[Path], out: Path, provider: Provider, mode: FailureMod
     mode = mode or failure_mode()
     corpus = parse_all([one for path in paths for one in find_pdfs(path)], provider, out / "journal")
     for name, content in corpus.files().items():
-        storage.write(out / name, content)
+        disk.write(out / name, content)
     if not corpus.documents or (corpus.failed_files and mode == "fail"):
         raise Incomplete(f"Some files could not be parsed. The rest are in {out}.", corpus.failed_files)
     return corpus
@@ -78,9 +78,9 @@ def build(path: Path, tuning: Tuning) -> Built:
         rows, edited = sheet.merged(
             sheet.read_rows(bank), sheet.read_rows(artifacts / "latest" / _DRAFT), drafts
         )
-        storage.write(bank, sheet.rows_bytes(rows, bank.suffix))
+        disk.write(bank, sheet.rows_bytes(rows, bank.suffix))
         for name in _LATEST:
-            storage.write(artifacts / "latest" / name, files[name])
+            disk.write(artifacts / "latest" / name, files[name])
     _name_outdated(edited, corpus)
     return Built(
         documents=len(corpus.documents),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pibench import archives, storage
+from pibench import archives, disk
 from pibench.errors import BadInput
 from pibench.stages.report.manifest import MANIFEST
 
@@ -68,7 +68,7 @@ def _unpack(path: Path, scratch: Path) -> Path:
         _refuse_unsafe(path, archive, scratch)
         for member in archive.members:
             target = scratch / member.filename
-            with storage.writing_to(target):
+            with disk.writing_to(target):
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with target.open("xb") as file:

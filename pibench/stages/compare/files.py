@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pibench import storage
+from pibench import disk
 from pibench.errors import BadInput
 from pibench.stages.compare import inspect_log, lm_eval, long_table, rag_run
 from pibench.stages.compare.result import Log, read_json
@@ -15,7 +15,7 @@ def read_logs(paths: Sequence[Path], arms: Sequence[str], cluster: str | None) -
     """A log's arm is named after its model, unless one of `arms` is its path, or that of its folder."""
     logs: dict[Path, Log] = {}
     for given in paths:
-        with storage.reading(given):
+        with disk.reading(given):
             for path, log in (_in_folder if given.is_dir() else _in)(given, arms, cluster):
                 logs.setdefault(path.resolve(), log)
     return list(logs.values())

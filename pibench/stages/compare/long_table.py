@@ -10,6 +10,7 @@ from pibench.errors import BadInput
 from pibench.stages.compare.result import Log, Result
 from pibench.tables import Row, read_table
 from pibench.tables.table import column_name
+from scoring.characters import normalised
 
 _WORDS = {"true": "1", "false": "0", "na": "", "n/a": "", "#n/a": "", "nan": "", "null": "", "none": ""}
 
@@ -22,16 +23,17 @@ def read(path: Path, arms: Sequence[str], cluster: str | None) -> Log:
         lines = [f"line {row.line}" for row in nameless]
         raise BadInput(f"{path} has rows with no item or no arm. Fill them in, or remove them:", lines)
     values = attrs.evolve(table, rows=tuple(map(_in_digits, table.rows))).numbers("value")
+    wanted = {_tidied(arm): arm for arm in arms}
     results, seen = [], set[str]()
     for row, value in zip(table.rows, values, strict=True):
-        if (arm := row["arm"].strip()) in seen and arm not in arms:
+        if (arm := _tidied(row["arm"])) in seen and arm not in wanted:
             continue
         seen.add(arm)
-        cells = {name: text.strip() for name, text in row.cells.items()}
+        cells = {name: _tidied(text) for name, text in row.cells.items()}
         question = cells.get("question")
         results.append(
             Result(
-                arm=arm,
+                arm=wanted.get(arm, arm),
                 item=cells["item"],
                 value="it has no value" if value is None else value,
                 where=f"{path}, line {row.line}",
@@ -45,6 +47,11 @@ def read(path: Path, arms: Sequence[str], cluster: str | None) -> Log:
             )
         )
     return Log(results)
+
+
+def _tidied(name: str) -> str:
+    """A Mac may store an accent apart from its letter."""
+    return normalised("NFC", name.strip())
 
 
 def _in_digits(row: Row) -> Row:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import attrs
 
-from pibench import stats, storage
+from pibench import disk, stats
 from pibench.collector import collecting_rarely
 from pibench.errors import BadInput
 from pibench.stages.compare.choice import choose
@@ -52,7 +52,22 @@ def compare(
     pairing = pair(chosen, arms, cluster)
     _refuse_unpaired(pairing, drop_unpaired)
 
-    result = _difference(pairing, method)
+    notes = [note for log in logs if log.results[0].arm in arms for note in log.notes]
+    compared = _compared(pairing, arms, chosen.measure, method, lower_is_better, notes)
+    if plot is not None:
+        disk.write(Path(plot), _forest(compared))
+    return compared
+
+
+def _compared(
+    pairing: Pairing,
+    arms: tuple[str, str],
+    measure: dict[str, list[str]],
+    method: stats.Method,
+    lower_is_better: bool,
+    notes: list[str],
+) -> Compared:
+    (baseline, candidate), result = arms, _difference(pairing, method)
     doubt = stats.not_established(
         result, result.mcnemar_p, result.cluster_p, rounding.figure(1 - method.confidence)
     )
@@ -60,24 +75,19 @@ def compare(
         verdict = _REVERSED.get(result.verdict, result.verdict)
         result = attrs.evolve(result, wins=result.losses, losses=result.wins, verdict=verdict)
     scope = " on the paired items" * bool(pairing.unpaired)
-    compared = Compared(
+    return Compared(
         **attrs.asdict(result, recurse=False),
         baseline=baseline,
         candidate=candidate,
-        measure=chosen.measure,
+        measure=measure,
         method=method,
         lower_is_better=lower_is_better,
         established=None if doubt else result.verdict,
         conclusion=doubt or f"Established{scope}: {candidate} is {result.verdict} than {baseline}.",
         unpaired=pairing.unpaired,
         bounds=_bounds(pairing) if method.weighting == "item" and not method.unbounded else None,
-        notes=[note for log in logs if log.results[0].arm in arms for note in log.notes]
-        + pairing.notes
-        + _scale_note(pairing, method),
+        notes=notes + pairing.notes + _scale_note(pairing, method),
     )
-    if plot is not None:
-        storage.write(Path(plot), _forest(compared))
-    return compared
 
 
 def _refuse_unpaired(pairing: Pairing, drop_unpaired: bool) -> None:

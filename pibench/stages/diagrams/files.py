@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
-from pibench import archives, storage
+from pibench import archives, disk
 from pibench.errors import BadInput
 
 MAX_FILE_BYTES = 500_000_000
@@ -47,7 +47,7 @@ def opened(path: Path, password: str | None) -> Iterator[dict[str, Folder]]:
             path,
             {
                 PurePosixPath(path.resolve().name, *file.relative_to(path).parts): File(
-                    str(file), file.stat().st_size, partial(storage.read_bytes, file)
+                    str(file), file.stat().st_size, partial(disk.read_bytes, file)
                 )
                 for file in files
                 if file.is_file()

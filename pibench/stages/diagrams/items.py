@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from string import ascii_uppercase
 
-from pibench import storage
+from pibench import disk
 from pibench.errors import BadInput
 from pibench.stages.diagrams.files import QUESTIONS, File, Folder
 from pibench.stages.diagrams.order import Order
@@ -104,4 +104,4 @@ class Selection:
 
 
 def _text(file: File) -> str:
-    return storage.text_of(file.read(), file.where).replace("\r\n", "\n").strip()
+    return disk.text_of(file.read(), file.where).replace("\r\n", "\n").strip()

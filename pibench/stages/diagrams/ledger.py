@@ -84,6 +84,5 @@ def extended(ledger: Ledger, selection: Selection) -> tuple[Ledger, Sequence[Dia
     ordered = sorted(
         items.values(), key=lambda item: (item.diagram, item.tool, item.image_lang, *row_of(item), item.trial)
     )
-    return attrs.evolve(ledger, finished=False, items=tuple(ordered), missing=tuple(missing)), list(
-        stale.values()
-    )
+    grown = attrs.evolve(ledger, finished=False, items=tuple(ordered), missing=tuple(missing))
+    return grown, list(stale.values())

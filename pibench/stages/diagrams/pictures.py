@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from pibench import digests, storage
+from pibench import digests, disk
 from pibench.errors import BadInput
 from pibench.stages.diagrams.files import File
 
@@ -29,8 +29,8 @@ def prepared(file: File, longest_side: int, images: Path, notes: Path) -> str:
         reason = "it is no PNG or JPEG" if isinstance(error, UnidentifiedImageError) else error
         raise BadInput(f"Cannot read {file.where}: {reason}") from None
     name = f"{digests.of_bytes(picture)}.{suffix}"
-    storage.write(images / name, picture)
-    storage.write(note, name.encode())
+    disk.write(images / name, picture)
+    disk.write(note, name.encode())
     return name
 
 

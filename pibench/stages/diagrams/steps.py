@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import folders, progress, storage
+from pibench import disk, folders, progress
 from pibench.banks import read_banks
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
@@ -63,7 +63,7 @@ def diagrams(order: Order, tuning: Tuning) -> Result:
     root, arm = order.output_dir / STUDY_FOLDER, _arm(order)
     with folders.exclusive(root):
         # It holds the questions in the clear.
-        storage.write(root / ".gitignore", b"*\n")
+        disk.write(root / ".gitignore", b"*\n")
         sheet, ledgers = Sheet(order.output_dir / f"{arm.name}.csv"), read_ledgers(root)
         ledger, selection = _planned(order, root, arm, ledgers, sheet)
         study = _study(order, root, ledgers | {arm.name: ledger}, arm.name)

@@ -9,7 +9,7 @@ from typing import get_args
 import attrs
 from attrs import frozen
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.banks import bank_bytes
 from pibench.stages.diagrams.ledger import Ledger
 from pibench.study import Study
@@ -78,11 +78,11 @@ def write_study(root: Path, ledgers: Sequence[Ledger], device: str, private: boo
         if path.stem not in tasks:
             path.unlink()
     for task, (_, items) in tasks.items():
-        storage.write(root / protocol.tasks[task].bank, bank_bytes(items))
+        disk.write(root / protocol.tasks[task].bank, bank_bytes(items))
     storage.write_json(root / "configs/protocol.json", protocol)
     storage.write_json(root / "configs/analysis_plan.json", plan)
     study = Study(root)
-    storage.write(
+    disk.write(
         study.audits / MISSING_FILE, storage.lines_bytes(one for ledger in ledgers for one in ledger.missing)
     )
     return study

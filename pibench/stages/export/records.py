@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.analysis import ArmMean
 from pibench.stages.check import Sealed, sealed_study
@@ -48,7 +48,7 @@ def export(
         source = _Report(study, sealed, scores, results, organization.strip(), relationship)
         written = []
         for name, content in (file for arm in study.protocol.arms for file in source.files(arm, samples)):
-            storage.write(out / name, content)
+            disk.write(out / name, content)
             written.append(out / name)
     return written
 

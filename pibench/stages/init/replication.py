@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pibench import digests, progress, storage
+from pibench import digests, disk, progress
 from pibench.stages.init.wheel import repack, repository_files
 
 PIN = "lock/pibench.txt"
@@ -33,8 +33,8 @@ def add_replication_files(folder: Path) -> None:
         for name, content in files.items():
             # The wheel and its dependencies' pins belong together.
             if name.startswith("lock/") or not os.path.lexists(folder / name):
-                storage.write(folder / name, content)
-    elif storage.read_bytes(folder / PIN) != files[PIN]:
+                disk.write(folder / name, content)
+    elif disk.read_bytes(folder / PIN) != files[PIN]:
         progress.notice(
             "The study carries another pibench than this one, and its reviewers would run that. "
             f"To give them this one, remove {folder / PIN} and repeat the command."

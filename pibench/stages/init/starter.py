@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from pibench import storage
+from pibench import disk, storage
 from pibench.errors import BadInput
 from pibench.stages.init.replication import replication_files, template
 from pibench.stages.init.schemas import schema_of
@@ -39,7 +39,7 @@ def init(
     files = _study([one.arm for one in arms.contenders]) | replication_files()
     files["README.md"] += b"\n" + template("authors.md")
     contents: dict[str, bytes] = files | {
-        name: storage.read_bytes(path) for name, (path, _) in arms.copies.items()
+        name: disk.read_bytes(path) for name, (path, _) in arms.copies.items()
     }
     # What is there as it would be written was left by an init that was stopped.
     contents = {name: content for name, content in contents.items() if not _holds(folder / name, content)}
@@ -47,14 +47,14 @@ def init(
     if taken := sorted(set(_in_the_way(folder, [*contents, *links, _FLAT_STUDY]))):
         raise BadInput("Nothing was written, because these exist already. Name a new folder:", taken)
     for name, content in contents.items():
-        storage.write(folder / name, content)
+        disk.write(folder / name, content)
     for name, target in links.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target, target_is_directory=True)
 
 
 def _holds(path: Path, content: bytes) -> bool:
-    return path.is_file() and storage.read_bytes(path) == content
+    return path.is_file() and disk.read_bytes(path) == content
 
 
 def _in_the_way(folder: Path, names: Collection[str]) -> Iterator[str]:

@@ -67,17 +67,12 @@ class Judging:
     """Every conversation that the metrics have with the judge about the valid samples."""
 
     def __init__(self, samples: Sequence[Sample], metrics: Sequence[str], judge: Setup | None) -> None:
-        self._cells = {
-            (sample.id, name): (
-                sample,
-                [Exchange(judge, talk) for talk in talks(sample)]
-                if (talks := METRICS[name].talks) and judge
-                else [],
-            )
-            for sample in samples
-            if not sample.error
-            for name in metrics
-        }
+        def exchanges_for(sample: Sample, name: str) -> list[Exchange[list[Finding]]]:
+            talks = METRICS[name].talks
+            return [Exchange(judge, talk) for talk in talks(sample)] if talks and judge else []
+
+        valid = (sample for sample in samples if not sample.error)
+        self._cells = {(one.id, name): (one, exchanges_for(one, name)) for one in valid for name in metrics}
         self.exchanges = [one for _, exchanges in self._cells.values() for one in exchanges]
 
     def texts_to_embed(self) -> Iterator[str]:
@@ -144,10 +139,8 @@ class Evidence:
         }
 
     def scores(self) -> "Scores":
-        judging, records = (
-            Judging(self.samples, self.facts.metrics, self.facts.judge),
-            {one.request: one for one in self.records},
-        )
+        judging = Judging(self.samples, self.facts.metrics, self.facts.judge)
+        records = {one.request: one for one in self.records}
         judged = any(METRICS[name].judged for name in self.facts.metrics)
         if not self.samples or (judged and self.facts.judge is None):
             raise Incomplete("The evidence has no rows, or names no judge.")

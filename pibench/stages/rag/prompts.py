@@ -123,13 +123,8 @@ def usefulness(question: str, reference: str, context: str) -> Talk[dict[str, An
         {"reason": "The context is about gold.", "useful": False},
     )
     form = Form(schema=fields(reason=_REASON, useful=_YES_OR_NO), max_new_tokens=_SPARE_TOKENS)
-    return dict(
-        (
-            yield from _ask(
-                task, example, {"question": question, "answer": reference, "context": context}, form
-            )
-        )
-    )
+    given = {"question": question, "answer": reference, "context": context}
+    return dict((yield from _ask(task, example, given, form)))
 
 
 def attribution(question: str, reference: str, evidence: str) -> Talk[list[dict[str, Any]]]:

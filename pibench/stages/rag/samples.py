@@ -48,13 +48,8 @@ class Sample:
         return {name: cell for name, cell in self.cells.items() if name not in _OWN}
 
     def answered(self, answer: str, contexts: tuple[str, ...], raw_response: Any = None) -> "Sample":
-        error = (
-            "empty answer"
-            if not answer.strip()
-            else ""
-            if any(map(str.strip, contexts))
-            else "empty contexts"
-        )
+        parts = {"empty answer": answer, "empty contexts": "".join(contexts)}
+        error = next((fault for fault, text in parts.items() if not text.strip()), "")
         return attrs.evolve(
             self, answer=answer, contexts=contexts, raw_response=raw_response, error=self.error or error
         )

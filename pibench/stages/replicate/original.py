@@ -12,8 +12,9 @@ from pibench.backends import LocatedArm, numerics_of
 from pibench.engine.jobs import Tuning
 from pibench.errors import BadInput
 from pibench.stages.check import sealed_study
+from pibench.stages.locate import located_arms
 from pibench.stages.score import Scores, score
-from pibench.stages.setups import located_arms, require_current, setups_of
+from pibench.stages.setups import require_current, setups_of
 from pibench.study import Study
 from pibench.study.model_files import local_folder
 from pibench.tasks.attempt import Attempt

@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 from attrs import frozen
 
-from pibench import archives, digests, folders, storage
+from pibench import archives, digests, disk, folders, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.report import snapshot
 from pibench.stages.report.derive import derive
@@ -69,7 +69,7 @@ def _freeze(study: Study, scores: Scores, results: Results, path: Path) -> Froze
         tree, archive = scratch / "tree", scratch / "archive"
         findings = _copy(study, scores, results, tree)
         names = sorted(_seal(findings, tree))
-        with storage.replacing(archive) as file:
+        with disk.replacing(archive) as file:
             archives.write(file, {f"{ARCHIVE_FOLDER}/{name}": tree / name for name in names})
         made = _describe(findings, path, digests.of_file(tree / MANIFEST))
         tree.rename(path)
@@ -131,7 +131,7 @@ def _seal(findings: Findings, tree: Path) -> list[str]:
     """Write the derived files and the manifest. Returns the names of all files."""
     files = dict(findings.inputs)
     for name, content in derive(findings, {}):
-        storage.write(tree / name, content)
+        disk.write(tree / name, content)
         files[name] = digests.of_bytes(content)
     manifest = Manifest(
         results_digest=findings.results.digest, versions=findings.versions, files=dict(sorted(files.items()))

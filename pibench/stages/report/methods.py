@@ -118,10 +118,8 @@ def _review(findings: Findings) -> str:
     who = listed(
         [counted(count, {"person": "human reviewer"}.get(kind, kind)) for kind, count in kinds.items()]
     )
-    reviewed, delivered = (
-        sum(row.reviewed for row in review.coverage),
-        sum(row.delivered for row in review.coverage),
-    )
+    reviewed = sum(row.reviewed for row in review.coverage)
+    delivered = sum(row.delivered for row in review.coverage)
     return f"The content of {reviewed:,} of {delivered:,} deliveries was scored by {who}, with arms masked."
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 
 import scoring
-from pibench import storage
+from pibench import disk, storage
 from pibench.banks import bank_bytes, read_banks
 from pibench.errors import BadInput
 from pibench.records import Record
@@ -67,9 +67,9 @@ def redacted_copy(study: Study, scores: Scores, folder: Path) -> Study:
             snapshot.write(study, content, folder / name)
     storage.write_json(folder / "configs/protocol.json", protocol)
     for name, task in protocol.tasks.items():
-        storage.write(folder / task.bank, bank_bytes(banks[name]))
+        disk.write(folder / task.bank, bank_bytes(banks[name]))
     copy = Study(folder)
-    storage.write(
+    disk.write(
         copy.records.path, storage.lines_bytes(_redacted_record(study, one) for one in scores.attempts)
     )
     storage.write_json(copy.lock_path, attrs.evolve(study.lock(), files=copy.digests(), protocol=protocol))

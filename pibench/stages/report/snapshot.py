@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import frozen
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.environment import LOCK_VARIANTS
 from pibench.journal import Journal
 from pibench.stages.review import report_files
@@ -88,7 +88,7 @@ def digest_of(content: Content) -> str:
     if isinstance(content, AdapterFile):
         return content.adapter.files[content.name]
     if isinstance(content, Path):
-        with storage.reading(content):
+        with disk.reading(content):
             return digests.of_file(content)
     return digests.of_pieces(_pieces(content))
 
@@ -102,10 +102,10 @@ def write(study: Study, content: Content, target: Path) -> None:
     if isinstance(content, AdapterFile):
         content = model_files.locate(study.root, content.adapter, "adapter") / content.name
     if not isinstance(content, Path):
-        with storage.replacing(target) as file:
+        with disk.replacing(target) as file:
             file.writelines(_pieces(content))
     elif content.is_file():
-        storage.copy(content, target)
+        disk.copy(content, target)
 
 
 def _local_adapters(study: Study) -> Iterator[tuple[str, AdapterFile]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from attrs import frozen
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.errors import BadInput, Mismatch
 from pibench.stages.review.deliveries import Delivery, deliveries_of, is_reviewed
 from pibench.stages.review.masking import MASK, Masker
@@ -65,7 +65,7 @@ def export(study: Study, new_round: str | None = None, also_masked: Sequence[str
         # A workbook that is there may have been scored in place.
         for path in files:
             if not path.exists():
-                storage.write(path, files[path])
+                disk.write(path, files[path])
         if not current.logged("review_exported"):
             current.log("review_exported", f"{len(entries)} deliveries")
     return Exported(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from pibench import digests, storage
+from pibench import digests, disk, storage
 from pibench.errors import Incomplete, Mismatch
 from pibench.folders import exclusive
 from pibench.stages.review.results import ReviewerKind, State
@@ -165,7 +165,7 @@ def writing(study: Study) -> Iterator[None]:
     secret = _secret(study)
     secret.mkdir(mode=0o700, parents=True, exist_ok=True)
     with exclusive(secret):
-        storage.write(secret / ".gitignore", b"*\n")
+        disk.write(secret / ".gitignore", b"*\n")
         yield
 
 

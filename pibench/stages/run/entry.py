@@ -73,9 +73,10 @@ def _machine(order: Order, engine: Engine) -> str:
 
 def _standing_result(folder: Folder, machine: str) -> RunResult | None:
     ledger = folder.ledger
-    if ledger.result is None or (machine, folder.state(ledger.result.report)) != (
-        ledger.machine,
-        ledger.state,
+    if (
+        ledger.result is None
+        or ledger.machine != machine
+        or ledger.state != folder.state(ledger.result.report)
     ):
         return None
     arms = tuple(evolve(one, generated=0, reused=one.generated + one.reused) for one in ledger.result.arms)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from pibench import digests, folders, storage
+from pibench import digests, disk, folders, storage
 from pibench.errors import BadInput
 from pibench.stages.run.result import RunResult
 from pibench.study import Study
@@ -42,7 +42,7 @@ class Folder:
             self.ledger = storage.read_json(root / LEDGER, Ledger)
         elif root.exists() and (
             not root.is_dir()
-            or any(not path.name.startswith((folders.LOCK, ".pibench-")) for path in root.iterdir())
+            or any(not path.name.startswith((folders.LOCK, disk.SCRATCH_PREFIX)) for path in root.iterdir())
         ):
             raise BadInput(
                 f"{root} is in use, and `pibench run` did not make it. Name a new folder with --out."
@@ -85,9 +85,9 @@ class Folder:
                 if not any(path.parent.iterdir()):
                     path.parent.rmdir()
             elif isinstance(content, bytes):
-                storage.write(path, content)
+                disk.write(path, content)
             else:
-                storage.copy(content[0], path)
+                disk.copy(content[0], path)
         self.note(files={name: _digest(content) for name, content in contents.items()})
 
     def link(self, links: Mapping[str, Path]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from pibench import storage
+from pibench import disk
 from pibench.errors import BadInput
 
 
@@ -29,7 +29,7 @@ def read_scorer(named: str) -> ScorerFile:
     if not module or not function.isidentifier():
         raise BadInput(f"--score: expected MODULE:FUNCTION or FILE.py:FUNCTION, found {named!r}.")
     path = Path(module).expanduser() if module.endswith(".py") else _file_of(module)
-    source = storage.read_bytes(path)
+    source = disk.read_bytes(path)
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError) as error:

@@ -20,6 +20,11 @@ _COLUMNS: dict[str, Style] = {
     **styled("count", "Records", "Prompt tokens", "Cached tokens", "Output tokens"),
     **styled("seconds", "Prefill seconds", "Decode seconds"),
 }
+_SERVED_COLUMNS: dict[str, Style] = {
+    **styled("text", "Arm", "Task"),
+    **styled("count", "Records", "Prompt tokens", "Output tokens"),
+    **styled("seconds", "Call seconds"),
+}
 
 
 def section(findings: Findings) -> Section:
@@ -66,13 +71,7 @@ def _record_tables(findings: Findings) -> Iterator[Table]:
     for (age, boundary), some in sorted(rows.items()):
         columns = _COLUMNS
         if boundary == "service":  # A server tells nothing of its cache, or of where the prefill ends.
-            columns = styled("text", "Arm", "Task") | styled(
-                "count", "Records", "Prompt tokens", "Output tokens"
-            )
-            columns, some = (
-                columns | {"Call seconds": "seconds"},
-                [[*row[:4], row[5], row[7]] for row in some],
-            )
+            columns, some = _SERVED_COLUMNS, [[*row[:4], row[5], row[7]] for row in some]
         yield Table(
             f"cost_{age}_{boundary}", f"{age.capitalize()} records, {_BOUNDARIES[boundary]}", columns, some
         )
