@@ -86,7 +86,11 @@ def _one_of(kind: Any) -> Callable[[object, object], object]:
     return structure
 
 
-_converter.register_structure_hook_factory(lambda kind: get_origin(kind) is Literal, _one_of)
+def _is_literal(kind: Any) -> bool:
+    return get_origin(kind) is Literal
+
+
+_converter.register_structure_hook_factory(_is_literal, _one_of)
 
 
 def _describe(error: BaseException, kind: type | None) -> str:
