@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from pibench.errors import BadInput
+from pibench.errors import BadInput, Unwritable
 
 # Of what a killed process may leave behind. Nothing reads or hashes such a file.
 SCRATCH_PREFIX = ".pibench-"
@@ -48,7 +48,7 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise Unwritable(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 @contextmanager

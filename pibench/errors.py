@@ -28,6 +28,10 @@ class BadInput(PibenchError):
     """A file, option or model that cannot be used as given."""
 
 
+class Unwritable(BadInput):
+    """A full disk, or a folder that is read-only. It says nothing about what was being checked."""
+
+
 class Mismatch(PibenchError):
     """A check found a difference."""
 

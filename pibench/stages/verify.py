@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from attrs import frozen
 
-from pibench import environment, storage
+from pibench import disk, environment, storage
 from pibench.banks import bank_problems, read_banks
 from pibench.banks.audit import validate_scorers
-from pibench.errors import PibenchError
+from pibench.errors import PibenchError, Unwritable
 from pibench.stages.analysis import plan_problems
 from pibench.stages.imported import count_imported
 from pibench.stages.locate import checked_folders
@@ -33,6 +33,8 @@ def verify(study: Study) -> Iterator[Check]:
         try:
             summary, problems = check(study)
             yield Check(name, not problems, summary, problems)
+        except Unwritable:
+            raise
         except PibenchError as error:
             yield Check(name, False, error.message, error.problems)
 
@@ -89,7 +91,9 @@ def _plan(study: Study) -> _Result:
 
 def _scorers(study: Study) -> _Result:
     audit = validate_scorers(study)
-    storage.write_json(study.audits / "package_validation.json", audit)
+    path, content = study.audits / "package_validation.json", storage.json_bytes(audit)
+    if not (path.is_file() and disk.read_bytes(path) == content):
+        disk.write(path, content)
     return f"{audit.passed} of {audit.checks} checks passed", tuple(map(str, audit.failures))
 
 

@@ -116,7 +116,7 @@ def locate(root: Path, bound: Bound, part: Part) -> Path:
 
 @contextmanager
 def _hub_errors(context: str) -> Iterator[None]:
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     try:
         yield
@@ -132,3 +132,7 @@ def _hub_errors(context: str) -> Iterator[None]:
         raise BadInput(f"{context}: it is not in the cache, and the hub cannot be reached.") from None
     except (errors.HfHubHTTPError, errors.HFValidationError) as error:
         raise BadInput(f"{context}: {' '.join(str(error).split())}") from None
+    except OSError as error:
+        raise BadInput(
+            f"{context}: {error.strerror or error} (the cache is {constants.HF_HUB_CACHE})."
+        ) from None

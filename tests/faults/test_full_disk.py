@@ -39,3 +39,13 @@ def test_a_write_that_fails_names_its_file(user, command, name):
     with files_of_at_most(100, folder):
         _, printed = user.runs(folder, command)
     assert name in printed
+
+
+def test_a_full_disk_is_no_failed_verification(user):
+    folder = user.folder("inferred")
+    with files_of_at_most(100, folder):
+        status, printed = user.types(folder, "verify")
+    assert (status, "package_validation.json" in printed, "FAILED" in printed) == (2, True, False)
+    assert user.types(folder, "verify")[0] == 0
+    with files_of_at_most(100, folder):
+        assert user.types(folder, "verify")[0] == 0
