@@ -151,7 +151,7 @@ def rag(folder: Path, rows: int) -> Costs:
 
 JOBS = {
     "study": Job("items in 6 arms", (100, 10_000, 100_000), study),
-    "results": Job("items in 6 arms", (100, 10_000, 100_000), results),
+    "results": Job("results for each of 6 arms", (100, 10_000, 100_000), results),
     "weights": Job("MB of weights", (4, 400, 4000), weights),
     "questions": Job("questions", (10, 1000, 10_000), questions),
     "diagrams": Job("trials", (100, 1000, 10_000), diagrams),
