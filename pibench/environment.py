@@ -89,7 +89,7 @@ def read_pins(lock: Path) -> list[Requirement]:
     """The `name==version ; marker` entries of a requirements file, for every platform."""
     text = disk.text_of(disk.read_bytes(lock), lock)
     pins, problems = [], []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         if entry := line.partition("#")[0].partition("--hash")[0].strip(" \t\\"):
             if pin := _pin(entry):
                 pins.append(pin)
