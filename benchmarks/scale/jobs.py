@@ -17,6 +17,9 @@ from benchmarks import inputs
 from benchmarks.scale.study import ARMS, write_study
 from benchmarks.timing import Cost, timed
 from pibench import digests, disk, storage, tables
+from pibench.stages.review.rubric import NAMES
+from pibench.study import Study
+from tests.support.reviews import packet_rows
 from tests.support.server import Say
 
 Costs = Iterator[tuple[str, Cost]]
@@ -55,7 +58,6 @@ def study(folder: Path, items: int) -> Costs:
     yield _call(folder, "check('report')")
     yield _command(folder, "diff")
     yield _command(folder, "export report --out exported --organization o")
-    yield _command(folder, "review export", "`review export`")
     yield from _page(folder / "report/index.html", items)
 
 
@@ -71,6 +73,17 @@ def _page(path: Path, items: int) -> Costs:
         page.fill("#search", "q1-text", timeout=_PATIENCE)
         expect(page.locator("#count")).to_have_text("1–1 of 1", timeout=_PATIENCE)
         yield "A search of all its text", Cost(time.perf_counter() - started, 0)
+
+
+def review(folder: Path, items: int) -> Costs:
+    write_study(folder, items)
+    _command(folder, "lock")
+    yield _command(folder, "review export", "`review export`")
+    rows = ([entry, *[2] * len(NAMES)] for entry in packet_rows(Study(folder)))
+    tables.write_table(folder / "scores.csv", ["id", *NAMES], rows)
+    yield _command(folder, "review import scores.csv --reviewer script --kind model", "`review import`")
+    yield _command(folder, "review lock", "`review lock`")
+    yield _command(folder, "review unblind", "`review unblind`")
 
 
 def results(folder: Path, items: int) -> Costs:
@@ -151,6 +164,7 @@ def rag(folder: Path, rows: int) -> Costs:
 
 JOBS = {
     "study": Job("items in 6 arms", (100, 10_000, 100_000), study),
+    "review": Job("items in 6 arms, reviewed", (100, 10_000, 100_000), review),
     "results": Job("results for each of 6 arms", (100, 10_000, 100_000), results),
     "weights": Job("MB of weights", (4, 400, 4000), weights),
     "questions": Job("questions", (10, 1000, 10_000), questions),
