@@ -36,6 +36,10 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
 
 
+def holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and read_bytes(path) == content
+
+
 def lines_of(path: Path) -> Iterator[bytes]:
     """Split at line feeds alone."""
     with reading(path), path.open("rb") as file:

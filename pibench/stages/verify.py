@@ -92,7 +92,7 @@ def _plan(study: Study) -> _Result:
 def _scorers(study: Study) -> _Result:
     audit = validate_scorers(study)
     path, content = study.audits / "package_validation.json", storage.json_bytes(audit)
-    if not (path.is_file() and disk.read_bytes(path) == content):
+    if not disk.holds(path, content):
         disk.write(path, content)
     return f"{audit.passed} of {audit.checks} checks passed", tuple(map(str, audit.failures))
 

@@ -42,7 +42,7 @@ def init(
         name: disk.read_bytes(path) for name, (path, _) in arms.copies.items()
     }
     # What is there as it would be written was left by an init that was stopped.
-    contents = {name: content for name, content in contents.items() if not _holds(folder / name, content)}
+    contents = {name: content for name, content in contents.items() if not disk.holds(folder / name, content)}
     links = {name: target for name, target in arms.links.items() if (folder / name).resolve() != target}
     if taken := sorted(set(_in_the_way(folder, [*contents, *links, _FLAT_STUDY]))):
         raise BadInput("Nothing was written, because these exist already. Name a new folder:", taken)
@@ -51,10 +51,6 @@ def init(
     for name, target in links.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(target, target_is_directory=True)
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    return path.is_file() and disk.read_bytes(path) == content
 
 
 def _in_the_way(folder: Path, names: Collection[str]) -> Iterator[str]:

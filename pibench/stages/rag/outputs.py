@@ -53,8 +53,7 @@ def _notes(scores: Scores, invalid: int) -> list[str]:
     return [
         "A row fails when it is invalid or its judgement is. "
         "The bounds give every failed row the worst score (0, or −1 for a cosine) and the best, "
-        "so they are no "
-        "confidence interval.",
+        "so they are no confidence interval.",
         f"{counted(len(scores.samples), 'row')} of {facts.dataset}, {facts.mode}: {invalid:,} invalid. "
         f"Rejected in review, and left out: {facts.rejected:,}.",
         " ".join(f"{role}: {name}." for role, name in models.items() if name)

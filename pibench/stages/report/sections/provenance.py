@@ -127,9 +127,9 @@ def _hosts(findings: Findings) -> Sequence[Sequence[str]]:
 def proof(findings: Findings) -> Section:
     how = (
         "The command “pibench check REPORT --digest SEAL” rescores every raw output and recomputes every "
-        "figure here, "
-        "with no model. The seal is the SHA-256 of manifest.json. Someone who rebuilds a whole report makes "
-        "one that agrees with itself, so take the seal from where the authors published it. "
+        "figure here, with no model. The seal is the SHA-256 of manifest.json. "
+        "Someone who rebuilds a whole report makes one that agrees with itself, "
+        "so take the seal from where the authors published it. "
         "“pibench replicate REPORT” regenerates the outputs."
     )
     return Section("methods", "Methods and proof", [Prose(methods(findings)), Prose(how)])

@@ -122,8 +122,8 @@ def family(findings: Findings) -> Section:
     tests = findings.results.analysis.tests
     note = (
         f"Holm's adjustment runs over the {counted(len(tests), 'planned test')}; "
-        "one that cannot be evaluated still "
-        "counts. McNemar's test takes items as independent, so a difference is established only when the "
+        "one that cannot be evaluated still counts. "
+        "McNemar's test takes items as independent, so a difference is established only when the "
         "cluster test and the calibrated interval agree with it."
     )
     columns: dict[str, Style] = {"Comparison": "text", "Endpoint": "text", "Judged by": "text"}
